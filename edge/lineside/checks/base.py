@@ -1,0 +1,60 @@
+"""What every check has in common."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+from lineside.model import Fitted
+from lineside.records import Finding, Record
+from lineside.settings import Budget, Settings
+
+
+class Check:
+    """Judges one program's records. The station makes one for each program, so a changeover is not a shift."""
+
+    def judge(self, records: Sequence[Record]) -> list[Finding]:
+        """One finding for each record, the same however the stream is cut into batches.
+
+        A record that cannot be judged gets an `unjudged` finding with the reason, and leaves the state as it was.
+        `warn` is repeated on every record for as long as the evidence stands: the station makes one alarm of that.
+        """
+        raise NotImplementedError
+
+    def state(self) -> Any:
+        """What must survive a restart, as plain values for MessagePack. It is stored, so it must stay readable."""
+        return None
+
+    def restore(self, state: Any) -> None:
+        """Takes up an earlier `state`, perhaps from other settings or another model: keeps what still holds."""
+
+    def relearn(self) -> bool:
+        """Forgets what was learned from the line. False if this check learns nothing there."""
+        return False
+
+    def summary(self) -> dict[str, Any]:
+        """Plain JSON values for `status` and the page, such as limits, or a baseline and the parts it still needs."""
+        return {}
+
+
+class CheckSettings(Settings, frozen=True, kw_only=True):
+    # "channel": one number of each record. "row": several, perhaps from several sources. "curve": the samples.
+    takes: ClassVar[Literal["channel", "row", "curve"]]
+
+    kind: str
+    name: str = ""
+    source: str = ""
+    sources: tuple[str, ...] = ()  # instead of `source`: the part's records are joined into one row
+    channel: str = ""  # filled in by the loader where the source leaves no doubt
+    shadow: bool = False
+    severity: Literal["nok", "warn"] | None = None
+    interlock: bool | None = None  # whether it stops a part at the PLC; by default only limits do
+
+    def build(self, fitted: Fitted | None) -> Check:
+        """`fitted` is the model for the program, given to every learned check. Raises UserError if they don't fit."""
+        raise NotImplementedError
+
+
+class LearnedSettings(CheckSettings, frozen=True, kw_only=True):
+    shipped_model: ClassVar[str] = ""  # the file in exported_models/ that serves when `model` is left out
+
+    model: str = ""
+    false_alarm_every: Budget | None = None  # by default what the model was trained for: see Fitted.budget

@@ -1,0 +1,53 @@
+"""The drawing's limits. They work from the first part, and a value on a limit is inside."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from lineside.checks.base import Check, CheckSettings
+from lineside.model import Fitted
+from lineside.records import Finding, Outcome, Record
+
+
+class LimitsSettings(CheckSettings, frozen=True, kw_only=True):
+    takes = "channel"
+
+    low: float | None = None
+    high: float | None = None
+
+    def __post_init__(self) -> None:
+        if not all(math.isfinite(limit) for limit in (self.low, self.high) if limit is not None):
+            raise ValueError("`low` and `high` must be finite; leave one out for a one-sided limit")
+        if self.low is not None and self.high is not None and self.low > self.high:
+            raise ValueError(f"`low` ({self.low}) must not be above `high` ({self.high})")
+
+    def build(self, fitted: Fitted | None) -> Check:
+        return Limits(self)
+
+
+_INSIDE = Finding(check="limits", outcome=Outcome.OK)
+
+
+class Limits(Check):
+    def __init__(self, settings: LimitsSettings) -> None:
+        self._settings = settings
+        self._low = -math.inf if settings.low is None else settings.low
+        self._high = math.inf if settings.high is None else settings.high
+
+    def judge(self, records: Sequence[Record]) -> list[Finding]:
+        return [self._finding(record) for record in records]
+
+    def _finding(self, record: Record) -> Finding:
+        channel = self._settings.channel
+        value = record.number(channel)
+        if not math.isfinite(value):
+            return Finding(check="limits", outcome=Outcome.UNJUDGED, reason=f"{channel} is not a number")
+        if self._low <= value <= self._high:
+            return _INSIDE
+        label, side, limit = ("low", "below", self._low) if value < self._low else ("high", "above", self._high)
+        measured = f"{value:.10g} {record.units.get(channel, '')}".rstrip()
+        reason = f"{channel} {measured} is {side} the limit of {limit:.10g}"
+        return Finding(check="limits", outcome=Outcome.NOK, label=label, reason=reason)
+
+    def summary(self) -> dict[str, Any]:
+        return {"low": self._settings.low, "high": self._settings.high}

@@ -1,0 +1,27 @@
+"""`lineside sim`."""
+
+import click
+
+from lineside.cli.lazy import LazyGroup
+
+SIMULATORS = {
+    "controller": "lineside.simulators.controller:command",
+    "rexroth-folder": "lineside.simulators.rexroth_folder:command",
+    "transducer": "lineside.simulators.transducer:command",
+    "modbus-curve": "lineside.simulators.modbus_curve:command",
+    "gauge": "lineside.simulators.gauge:command",
+    "scanner": "lineside.simulators.scanner:command",
+    "plc": "lineside.simulators.plc:command",
+    "usb-tower": "lineside.simulators.usb_tower:command",
+    "modbus-coils": "lineside.simulators.modbus_coils:command",
+    "waveshare-relay": "lineside.simulators.waveshare:command",
+    "patlite": "lineside.simulators.patlite:command",
+}
+
+
+@click.group(cls=LazyGroup, table=SIMULATORS)
+def sim() -> None:
+    """Simulate a device on a pseudo-terminal or on loopback.
+
+    Each prints JSON lines: first its address, then what it sends or is shown. Type `help` to see how it can misbehave.
+    """

@@ -1,0 +1,1 @@
+"""Features for batches of records. Training imports these, so that each exists once."""

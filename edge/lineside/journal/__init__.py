@@ -1,0 +1,1 @@
+"""The ordered log of everything that the stations were told, in SQLite."""

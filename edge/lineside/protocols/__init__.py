@@ -1,0 +1,1 @@
+"""Bytes in, events out. Nothing here touches a socket or a clock."""

@@ -1,0 +1,128 @@
+"""What is judged, and what is said of it."""
+
+import math
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from msgspec import Struct, field
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+MAX_SAMPLES = 100_000  # in one curve; Open Protocol carries at most 45,000
+MAX_PROGRAMS = 1000  # for one check or model; controllers number them with three digits
+
+VALUE = "value"  # a lone gauge's channel
+PEAK_TORQUE = "peak_torque_nm"
+CURVE_CHANNELS = (PEAK_TORQUE, "total_angle_deg", "duration_s", "torque_nm", "angle_deg")
+TIGHTENING = "tightening"
+LEARNING = "learning"  # the label of an `unjudged` finding whose check has too few parts yet
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    WARN = "warn"
+    UNJUDGED = "unjudged"
+    NOK = "nok"
+
+
+_RANK = {outcome: rank for rank, outcome in enumerate(Outcome)}
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    """Where nothing was said, nothing was judged."""
+    return max(outcomes, key=_RANK.__getitem__, default=Outcome.UNJUDGED)
+
+
+def channel_key(name: str) -> str:
+    """Names with the same key are one channel, however people space or capitalise them."""
+    return re.sub(r"[\s_]+", "_", name.strip().casefold())
+
+
+class _Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
+    source: str = ""
+    id: str = ""  # the device's or the file's; the sequence number stands in when there is none
+    part: str = ""
+    program: str = ""
+    device_time: str = ""  # as the device or the file wrote it
+    key: str = ""  # set when the device may send this record again: a second one with this key is a repeat
+    fault: str = ""  # why it cannot be judged: "its curve never came", "3 parts were missed"
+    values: dict[str, float | str] = {}  # by channel; NaN where the device had no number
+    units: dict[str, str] = {}
+
+
+class Reading(_Record, frozen=True, kw_only=True, tag="reading"):
+    """One part's measurements from one source."""
+
+    def number(self, channel: str) -> float:
+        value = self.values.get(channel, math.nan)
+        return math.nan if isinstance(value, str) else value
+
+
+class Curve(_Record, frozen=True, kw_only=True, tag="curve"):
+    """One tightening. `values` holds the controller's own final `torque_nm` and `angle_deg`, if it gave them."""
+
+    angle_deg: Floats = field(default_factory=lambda: np.empty(0))
+    torque_nm: Floats = field(default_factory=lambda: np.empty(0))
+    time_s: Floats = field(default_factory=lambda: np.empty(0))  # empty when the source has no time axis
+    controller: Outcome | None = None
+    controller_reason: str = ""
+    operation: str = TIGHTENING  # or "loosening", "batch increment" and so on, which no check sees
+
+    def number(self, channel: str) -> float:
+        if not len(self.torque_nm):
+            channel = {PEAK_TORQUE: "torque_nm", "total_angle_deg": "angle_deg"}.get(channel, channel)
+        elif channel == PEAK_TORQUE:
+            return float(self.torque_nm[np.abs(self.torque_nm).argmax()])
+        elif channel == "total_angle_deg":
+            return float(np.ptp(self.angle_deg))
+        elif channel == "duration_s" and len(self.time_s):
+            return float(np.ptp(self.time_s))
+        value = self.values.get(channel, math.nan)
+        return math.nan if isinstance(value, str) else value
+
+    def flaw(self) -> str:
+        """Why the samples are no curve at all, or "" when they are one."""
+        samples = len(self.torque_nm)
+        if len(self.angle_deg) != samples or len(self.time_s) not in (0, samples):
+            return "the curve is cut short: its angle, torque and time differ in length"
+        if samples < 8:
+            return f"the curve is cut short: it has {samples} samples" if samples else "the curve is empty"
+        for name, axis in (("torque", self.torque_nm), ("angle", self.angle_deg), ("time", self.time_s)):
+            span = float(axis.max()) - float(axis.min()) if len(axis) else 0.0
+            if not math.isfinite(span):
+                return f"the curve's {name} is not a number"
+            if span == 0 and name != "time":
+                return f"the curve's {name} is flat"
+        return ""
+
+
+Record = Curve | Reading
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """What one check says of one record. The station fills in `name`, `shadow` and `model`."""
+
+    check: str  # its kind; or "controller", "record" and "part" for what the station itself finds
+    outcome: Outcome
+    label: str = ""
+    score: float | None = None  # finite
+    reason: str = ""  # in the plant's words and units
+    details: dict[str, Any] = {}  # the reason's numbers, as plain JSON values, for pages and programs
+    name: str = ""  # tells two checks of one kind apart
+    shadow: bool = False
+    model: str = ""  # SHA-256 of the model file
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    record: str
+    part: str
+    program: str
+    outcome: Outcome
+    findings: list[Finding]
+    source: str = ""
+    config: str = ""  # SHA-256 of the configuration
+    bypassed: bool = False

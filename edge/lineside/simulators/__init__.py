@@ -1,0 +1,1 @@
+"""Devices on pseudo-terminals and loopback, and the data that they send."""

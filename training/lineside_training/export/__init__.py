@@ -1,0 +1,1 @@
+"""Estimators to ONNX, and ONNX to a model file."""

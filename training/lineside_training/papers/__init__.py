@@ -1,0 +1,1 @@
+"""Each paper's experiment, with its own settings and its own rivals."""

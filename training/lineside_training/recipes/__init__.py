@@ -1,0 +1,1 @@
+"""One recipe for each kind of model: data in, calibrated model out."""
