@@ -75,6 +75,10 @@ class SerialPort:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
                 await self._failed.wait()
+        self.check()
+
+    def check(self) -> None:
+        """Raises what `watch` would, without waiting."""
         if self._error:
             raise self._error
 

@@ -7,6 +7,12 @@ import tty
 from collections.abc import Callable
 from pathlib import Path
 
+import click
+
+link_option = click.option(
+    "--link", type=click.Path(path_type=Path), help="Keep a symbolic link here that points at the port, as udev does."
+)
+
 
 class Terminal:
     """The device's end of a pseudo-terminal. With `link`, a symbolic link follows it, as udev's do."""
