@@ -49,11 +49,14 @@ class SerialPort:
             raise DeviceError(f"cannot open {self._path}: {cause}") from error
         self._loop, self._fd = asyncio.get_running_loop(), self.serial.fileno()
         self._error: Exception | None = None
-        self._failed = asyncio.Event()
+        self._woken = asyncio.Event()
         self._loop.add_reader(self._fd, self._read)
         return self
 
     def __exit__(self, *error: object) -> None:
+        if self._error or self.serial.xonxoff:
+            with contextlib.suppress(OSError, termios.error):
+                self.serial.reset_output_buffer()  # or closing would wait half a minute for output that is stuck
         self._fail(DeviceError(f"{self._path} is closed"))
         with contextlib.suppress(OSError):
             self.serial.close()
@@ -71,11 +74,16 @@ class SerialPort:
             self._fail(DeviceError(f"{self._path} is gone: {error.strerror}"))
 
     async def watch(self, timeout_s: float | None = None) -> None:
-        """Sleeps that long, or for ever. Raises DeviceError as soon as the port fails, or what `received` raised."""
+        """Sleeps that long, or until `wake`. Raises DeviceError as soon as the port fails, or what `received` raised."""
+        self.check()
+        self._woken.clear()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
-                await self._failed.wait()
+                await self._woken.wait()
         self.check()
+
+    def wake(self) -> None:
+        self._woken.set()
 
     def check(self) -> None:
         """Raises what `watch` would, without waiting."""
@@ -100,4 +108,4 @@ class SerialPort:
         if not self._error:
             self._error = error
             self._loop.remove_reader(self._fd)  # or the loop would spin on a dead port
-            self._failed.set()
+            self._woken.set()
