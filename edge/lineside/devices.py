@@ -29,7 +29,7 @@ class Link(Protocol):
         """Judges the events and sets the light, then queues them and the memo's changes as one transaction."""
 
     async def stored(self) -> bool:
-        """Waits until all that was submitted is on disk. False, within a second, if the disk fails or stalls."""
+        """Waits until all that was submitted is on disk. False, within two seconds, if the disk fails or stalls."""
 
     def has(self, key: str) -> bool:
         """Whether one of this source's recent records, before a restart too, had this key. `submit` drops those."""

@@ -15,6 +15,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from lineside.errors import UserError
+from lineside.records import program_key
 
 FORMAT_VERSION = 1
 CARD_KEY = "lineside.card"
@@ -96,8 +97,9 @@ class Model:
     def fitted(self, program: str) -> "Fitted | None":
         """None for a program that the model has not seen."""
         programs = list(self.card.programs)
-        if program in programs:
-            return Fitted(self, program)
+        for known in programs:
+            if program_key(known) == program_key(program):
+                return Fitted(self, known)
         if programs == [ANY_PROGRAM] or (not program and len(programs) == 1):
             return Fitted(self, programs[0])
         return None

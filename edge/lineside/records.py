@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -20,6 +21,9 @@ PEAK_TORQUE = "peak_torque_nm"
 CURVE_CHANNELS = (PEAK_TORQUE, "total_angle_deg", "duration_s", "torque_nm", "angle_deg")
 TIGHTENING = "tightening"
 LEARNING = "learning"  # the label of an `unjudged` finding whose check has too few parts yet
+
+RECORDED = "recorded"  # the same, of a record that no check is there to judge
+WAITING = "waiting"  # the same, of a record that is judged with the rest of its part
 
 
 class Outcome(StrEnum):
@@ -40,6 +44,11 @@ def worst(outcomes: Iterable[Outcome]) -> Outcome:
 def channel_key(name: str) -> str:
     """Names with the same key are one channel, however people space or capitalise them."""
     return re.sub(r"[\s_]+", "_", name.strip().casefold())
+
+
+def program_key(program: str) -> str:
+    """Controllers pad a program's number with zeros, and spreadsheets strip them."""
+    return program.lstrip("0") or "0" if program.isdigit() else program
 
 
 class _Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
@@ -103,8 +112,8 @@ class Curve(_Record, frozen=True, kw_only=True, tag="curve"):
 Record = Curve | Reading
 
 
-class Finding(Struct, frozen=True, kw_only=True):
-    """What one check says of one record. The station fills in `name`, `shadow` and `model`."""
+class Finding(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What one check says of one record. The station fills in the fields from `name` on."""
 
     check: str  # its kind; or "controller", "record" and "part" for what the station itself finds
     outcome: Outcome
@@ -114,10 +123,11 @@ class Finding(Struct, frozen=True, kw_only=True):
     details: dict[str, Any] = {}  # the reason's numbers, as plain JSON values, for pages and programs
     name: str = ""  # tells two checks of one kind apart
     shadow: bool = False
+    interlock: bool = False  # whether it can stop the part at the PLC
     model: str = ""  # SHA-256 of the model file
 
 
-class Verdict(Struct, frozen=True, kw_only=True):
+class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
     record: str
     part: str
     program: str
@@ -126,3 +136,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     source: str = ""
     config: str = ""  # SHA-256 of the configuration
     bypassed: bool = False
+
+    def public(self) -> dict[str, Any]:
+        """The JSON that programs read: every key is there, even where it is empty."""
+        return {**asdict(self), "findings": [asdict(finding) for finding in self.findings]}

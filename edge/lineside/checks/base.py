@@ -48,6 +48,10 @@ class CheckSettings(Settings, frozen=True, kw_only=True):
     severity: Literal["nok", "warn"] | None = None
     interlock: bool | None = None  # whether it stops a part at the PLC; by default only limits do
 
+    def complete(self) -> bool:
+        """False while there is nothing to judge by, such as before the first model."""
+        return True
+
     def build(self, fitted: Fitted | None) -> Check:
         """`fitted` is the model for the program, given to every learned check. Raises UserError if they don't fit."""
         raise NotImplementedError
@@ -58,3 +62,6 @@ class LearnedSettings(CheckSettings, frozen=True, kw_only=True):
 
     model: str = ""
     false_alarm_every: Budget | None = None  # by default what the model was trained for: see Fitted.budget
+
+    def complete(self) -> bool:
+        return bool(self.model or self.shipped_model)

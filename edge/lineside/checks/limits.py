@@ -21,6 +21,9 @@ class LimitsSettings(CheckSettings, frozen=True, kw_only=True):
         if self.low is not None and self.high is not None and self.low > self.high:
             raise ValueError(f"`low` ({self.low}) must not be above `high` ({self.high})")
 
+    def complete(self) -> bool:
+        return self.low is not None or self.high is not None
+
     def build(self, fitted: Fitted | None) -> Check:
         return Limits(self)
 

@@ -27,7 +27,7 @@ COMMANDS = {
     "export": "lineside.cli.export:export",
     "backup": "lineside.cli.export:backup",
     "install": "lineside.cli.install:install",
-    "lights-off": "lineside.cli.run:lights_off",
+    "clear-lights": "lineside.cli.run:clear_lights",
     "sim": "lineside.cli.sim:sim",
 }
 

@@ -1,0 +1,143 @@
+"""From the file's text to a Config."""
+
+import contextlib
+import hashlib
+import os
+import pkgutil
+import socket
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from lineside import outputs, sources
+from lineside.config.shapes import Config
+from lineside.config.stations import Table, read_kind, read_stations
+from lineside.errors import UserError
+from lineside.service import SERVICES
+from lineside.settings import Settings, convert, unknown
+
+MAX_CONFIG_BYTES = 2**20
+
+
+class _Top(Settings, frozen=True, kw_only=True):
+    box: str = ""
+    data_dir: Path | None = None
+    keep_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
+    sources: dict[str, Table] = {}
+    lights: dict[str, Table] = {}
+    plcs: dict[str, Table] = {}
+    stations: dict[str, Table] = {}
+    web: Table | None = None
+    mqtt: Table | None = None
+    boxes: dict[str, Table] = {}
+
+
+def load(path: Path, box: str = "") -> Config:
+    return parse(_read(path), path, box)
+
+
+def data_dir(path: Path) -> Path:
+    """Enough to reach the daemon, even while the rest of the file is wrong."""
+    content = _read(path)
+    with _naming(path):
+        table, _ = _for_box(_toml(content), "")
+        return convert(table.get("data_dir", "data"), Path, "data_dir", path.absolute().parent)
+
+
+def parse(content: bytes, path: Path, box: str = "") -> Config:
+    folder = path.absolute().parent
+    with _naming(path):
+        table, box = _for_box(_toml(content), box)
+        top = convert(table, _Top, "", folder)
+
+        def devices(group: str, kinds: Mapping[str, str]) -> dict[str, Any]:
+            return {name: read_kind(t, kinds, f"{group}.{name}", folder) for name, t in getattr(top, group).items()}
+
+        source_settings = devices("sources", sources.KINDS)
+        config = Config(
+            path=path,
+            content=content,
+            sha256=hashlib.sha256(content).hexdigest(),
+            box=box,
+            data_dir=top.data_dir or folder / "data",
+            keep_days=top.keep_days,
+            sources=source_settings,
+            lights=devices("lights", outputs.LIGHT_KINDS),
+            plcs=devices("plcs", outputs.PLC_KINDS),
+            services={
+                name: convert(table[name], pkgutil.resolve_name(shape), name, folder)
+                for name, shape in SERVICES.items()
+                if name in table
+            },
+            stations=read_stations(top.stations, source_settings, folder),
+        )
+        _check_wiring(config)
+        return config
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_CONFIG_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"{path}: cannot read the configuration: {error.strerror}") from error
+
+
+def _toml(content: bytes) -> Table:
+    if len(content) > MAX_CONFIG_BYTES:
+        raise UserError(f"a configuration may have at most {MAX_CONFIG_BYTES >> 20} MB")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UserError(f"byte {error.start} is not UTF-8; save the file as UTF-8") from error
+    except ValueError as error:
+        raise UserError(f"not valid TOML: {error}") from error
+    except RecursionError as error:
+        raise UserError("its lists or tables are nested too deeply") from error
+
+
+def _for_box(table: Table, box: str) -> tuple[Table, str]:
+    """The table with this box's own `[boxes.NAME]` laid over it, and the box's name."""
+    box = box or os.environ.get("LINESIDE_BOX") or convert(table.get("box", ""), str, "box", Path())
+    box = box or socket.gethostname()
+    boxes = convert(table.get("boxes", {}), dict[str, Table], "boxes", Path())
+    if boxes and box not in boxes:  # or it would run on another box's addresses
+        raise UserError(f"{unknown('boxes', box, boxes, 'box')}. Add [boxes.{box}], or set LINESIDE_BOX")
+    return _overlay(table, boxes.get(box, {})), box
+
+
+def _overlay(base: Table, own: Table) -> Table:
+    both = {key for key in own if isinstance(own[key], dict) and isinstance(base.get(key), dict)}
+    return base | {key: _overlay(base[key], value) if key in both else value for key, value in own.items()}
+
+
+def _check_wiring(config: Config) -> None:
+    names = [*config.sources, *config.lights, *config.plcs, "journal", *SERVICES]
+    if not config.devices():
+        raise UserError("it names no device; add a [sources.NAME] table")
+    for name in [*names, *config.stations]:
+        if not name or names.count(name) > 1:
+            raise UserError(f"the name {name!r} is empty or taken; give each source, light and PLC its own")
+    owners: dict[str, str] = {}
+    for name, station in config.stations.items():
+        for key, device, known in (("light", station.light, config.lights), ("plc", station.plc, config.plcs)):
+            if device and device not in known:
+                raise unknown(f"stations.{name}.{key}", device, known, key)
+        for device in filter(None, (*station.sources, station.light, station.plc)):
+            if owners.setdefault(device, name) != name:
+                raise UserError(f"stations.{name}: {device!r} is in stations.{owners[device]}; it can be in only one")
+    ports: dict[str, str] = {}
+    for name, settings in config.devices().items():
+        if (port := settings.exclusive_port()) and (first := ports.setdefault(os.path.realpath(port), name)) != name:
+            raise UserError(f"{first!r} and {name!r} both name the port {port}; each needs its own")
