@@ -30,6 +30,7 @@ class CheckStatus(Struct, frozen=True, kw_only=True):
 class BypassStatus(Struct, frozen=True, kw_only=True):
     by: str
     reason: str
+    since_s: float
     until_s: float
 
 

@@ -71,7 +71,7 @@ def _station(table: Table, key: str, sources: Sources, folder: Path) -> StationC
     if station.plc and not station.expects and len(set(own).intersection(measuring)) > 1:
         raise UserError(f"{key}: with a PLC and several sources, `expects` must say what makes up one part")
     by_channel = frozenset(name for name in own if len(sources[name].channel_names()) > 1)
-    checked = {"sources": own, "checks": tuple(configured.values()), "by_channel": by_channel}
+    checked: Table = {"sources": own, "checks": tuple(configured.values()), "by_channel": by_channel}
     return StationConfig(**asdict(station) | checked)
 
 

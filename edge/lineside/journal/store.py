@@ -108,7 +108,7 @@ def _columns(entry: Entry, verdict: Verdict | None) -> tuple[object, ...]:
 
 def _tallies(rows: list[Row]) -> Counter[tuple[int, str, str, str]]:
     """By day, station, source or check, and what happened: rates without reading a million rows."""
-    keys = []
+    keys, ok = [], Outcome.OK
     for entry, verdict in rows:
         day, station, event = int(entry.time_s // DAY_S), entry.station, entry.event
         if isinstance(event, Alarm) and event.finding.outcome is Outcome.WARN:
@@ -116,10 +116,10 @@ def _tallies(rows: list[Row]) -> Counter[tuple[int, str, str, str]]:
         if not verdict:
             continue
         keys.append((day, station, verdict.source, verdict.outcome.value))
+        said = event.controller if isinstance(event, Curve) else None
         for finding in verdict.findings:
             if finding.name:
                 keys.append((day, station, finding.name, finding.outcome.value))
-                if isinstance(event, Curve) and event.controller and finding.outcome is not Outcome.UNJUDGED:
-                    if (event.controller is Outcome.OK) != (finding.outcome is Outcome.OK):
-                        keys.append((day, station, finding.name, f"controller-{event.controller.value}"))
+                if said and finding.outcome is not Outcome.UNJUDGED and (said is ok) != (finding.outcome is ok):
+                    keys.append((day, station, finding.name, f"controller-{said.value}"))  # they disagree
     return Counter(keys)

@@ -112,9 +112,12 @@ class Slot:
         settings = self.config.settings(program)
         return not settings.shadow and settings.complete()
 
+    def answers_to(self, which: str) -> bool:
+        return which in ("", self.name, self.config.default.kind, *self.config.sources)
+
     def relearn(self, which: str, program: str | None) -> list[str]:
         """Gives the programs that start again."""
-        if which not in ("", self.name, self.config.default.kind, *self.config.sources):
+        if not self.answers_to(which):
             return []
         chosen = [known for known in self._running if program is None or program_key(program) == known]
         return [known for known in chosen if self._running[known].check.relearn()]

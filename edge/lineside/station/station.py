@@ -202,7 +202,9 @@ class Station:
                     if programs := slot.relearn(which, program):
                         notices += self.panel.relearn(slot.name, programs, any(map(slot.active, programs)))
             case Bypass(by=by, reason=reason, duration_s=duration_s):
-                self.bypass = BypassStatus(by=by, reason=reason, until_s=entry.time_s + duration_s)
+                self.bypass = BypassStatus(
+                    by=by, reason=reason, since_s=entry.time_s, until_s=entry.time_s + duration_s
+                )
             case BypassEnded():
                 self.bypass = None
         return notices

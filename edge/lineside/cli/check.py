@@ -1,0 +1,60 @@
+"""`lineside check`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from lineside import config as configuration
+from lineside.cli.arguments import config_argument
+from lineside.config import Config
+from lineside.station import Line, Models, Station, model_name
+from lineside.station.slot import Slot
+from lineside.text import printable
+
+
+@click.command()
+@config_argument
+def check(path: Path) -> None:
+    """Validate a configuration and load its models. No device is opened."""
+    line = Line(configuration.load(path))
+    config = line.config
+    lines = [f"{path}: valid (SHA-256 {config.sha256[:12]}) for box {config.box}", f"journal in {config.data_dir}"]
+    lines += [f"{name}: {service.describe(config.box)}" for name, service in config.services.items()]
+    for name, settings in config.devices().items():
+        where = [str(getattr(settings, key)) for key in ("host", "port", "folder") if getattr(settings, key, None)]
+        alone = "" if config.station_of(name) else "; in no station" + ", so only recorded" * (name in config.sources)
+        lines.append(f"{name}: {' at '.join(filter(None, [settings.kind, ':'.join(where)]))}{alone}")
+    for name in config.stations:
+        lines += ["", f"station {name}", *(f"  {text}" for text in _station(line.stations[name], config, line.models))]
+    click.echo("\n".join(map(printable, lines)))
+
+
+def _station(station: Station, config: Config, models: Models) -> Iterator[str]:
+    for slot in station.slots:
+        yield from _slot(slot, models)
+    budgets = [budget for slot in station.slots if not slot.config.default.shadow and (budget := slot.budget())]
+    if budgets:
+        yield f"false alarms in all: 1 in {1 / sum(1 / budget for budget in budgets):,.0f} records"
+    if not (light := station.config.light):
+        yield "no light"
+    elif config.lights[light].has_timer():
+        yield f"light {light} has its own timer: green goes out even if the box dies or the cable is cut"
+    else:
+        yield f"light {light} has no timer: a stopped daemon clears it, but a dead box or a cut cable can leave it green"
+
+
+def _slot(slot: Slot, models: Models) -> Iterator[str]:
+    facts = ["shadow"] * slot.config.default.shadow
+    if budget := slot.budget():
+        facts.append(f"1 false alarm in {budget:,.0f} records")
+    if not any(settings.complete() for settings in slot.config.variants()):
+        facts.append("no model yet, so it only records")
+    if slot.config.programs:
+        facts.append(f"own settings for program {', '.join(slot.config.programs)}")
+    yield ": ".join(filter(None, [slot.name, "; ".join(facts)]))
+    for name in dict.fromkeys(filter(None, map(model_name, slot.config.variants()))):
+        card = models[name].card
+        programs = f"program {', '.join(card.programs)}" if any(card.programs) else "any program"
+        data = f"{card.data}{' (simulated)' * (card.simulated and 'simulat' not in card.data)}"
+        yield f"  model {name} ({models[name].sha256[:12]}) for {programs}, trained on {data}"

@@ -1,0 +1,38 @@
+"""`lineside run`, and what systemd runs after it."""
+
+import logging
+import os
+from pathlib import Path
+
+import click
+
+from lineside.cli.arguments import config_argument
+
+
+@click.command()
+@config_argument
+def run(path: Path) -> None:
+    """Run the daemon. SIGHUP reloads the configuration and its models."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy: its idle threads spin after every call
+    from lineside import config
+    from lineside.daemon import main
+
+    if "JOURNAL_STREAM" not in os.environ:  # systemd adds the time itself
+        logging.basicConfig(format="%(asctime)s %(message)s", force=True)
+    main.run(config.load(path))
+
+
+@click.command()
+@config_argument
+def clear_lights(path: Path) -> None:
+    """Show "not judging" on the lights and to the PLCs, after the daemon has died."""
+    import asyncio
+
+    from lineside import config
+    from lineside.daemon.stopping import clear_without_daemon
+    from lineside.daemon.systemd import running_copy
+
+    copy = running_copy()
+    asyncio.run(
+        clear_without_daemon(config.parse(copy.read_bytes(), path) if copy and copy.exists() else config.load(path))
+    )

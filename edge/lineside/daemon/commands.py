@@ -1,0 +1,109 @@
+"""What people ask of the running daemon, through the socket or the page."""
+
+import asyncio
+import time
+from typing import Literal
+
+from lineside.daemon.core import Core
+from lineside.daemon.link import DeviceLink
+from lineside.errors import UserError
+from lineside.events import Ack, Bypass, BypassEnded, Command, Label, Relearn
+from lineside.journal.reader import Journal
+from lineside.settings import unknown
+from lineside.status import DeviceStatus, Status
+
+
+class Desk:
+    """The `Box` that services see."""
+
+    def __init__(self, core: Core) -> None:
+        self._core, self._started_s = core, time.time()
+        self.name, self.data_dir = core.line.config.box, core.line.config.data_dir
+
+    def status(self) -> Status:
+        core = self._core
+        outcomes: dict[str, dict[str, int]] = {source: {} for source in core.line.config.sources}
+        for (source, outcome), n in core.outcomes.items():
+            outcomes.setdefault(source, {})[outcome.value] = n
+        return Status(
+            box=self.name,
+            config=core.line.config.sha256,
+            time_s=time.time(),
+            started_s=self._started_s,
+            clock_set=core.clock.is_set,
+            seq=core.seq,
+            stations={name: core.line.stations[name].status() for name in core.line.config.stations},
+            devices={name: self._device(link) for name, link in core.links.items()},
+            journal=core.writer.status(),
+            outcomes=outcomes,
+        )
+
+    def _device(self, link: DeviceLink) -> DeviceStatus:
+        config = self._core.line.config
+        roles: dict[Literal["source", "light", "plc"], bool] = {
+            "source": link.name in config.sources,
+            "light": link.name in config.lights,
+            "plc": link.name in config.plcs,
+        }
+        return DeviceStatus(
+            kind=getattr(link.settings, "kind", link.name),
+            role=next((role for role, has in roles.items() if has), "service"),
+            station=link.station,
+            up=not link.trouble,
+            reason=link.trouble,
+            counts=dict(link.counts),
+        )
+
+    async def committed(self, after_seq: int) -> int:
+        return await self._core.writer.committed(after_seq)
+
+    async def tell(self, station: str, command: Command) -> str:
+        if isinstance(command, Label):
+            await self._core.stored()
+            stations = [await asyncio.to_thread(self._station_of, command.record_seq)]
+        else:
+            stations = self._stations(station, command)
+        message = "\n".join([self._carry_out(name, command) for name in stations])
+        return message if await self._core.stored() else f"{message}\nThe journal is down, so this is not stored yet."
+
+    def _station_of(self, record_seq: int) -> str:
+        with Journal(self.data_dir) as journal:
+            row = journal.row(record_seq)
+        if not row or not row[1]:
+            raise UserError(f"the journal has no record with the number {record_seq}")
+        return row[0].station
+
+    def _stations(self, station: str, command: Command) -> list[str]:
+        line = self._core.line
+        if station and station not in line.config.stations:
+            raise unknown(str(line.config.path), station, line.config.stations, "station")
+        names = [station] if station else list(line.config.stations)
+        if not names:
+            raise UserError("the configuration has no station")
+        if isinstance(command, Bypass) and len(names) > 1:
+            raise UserError(f"name the station to bypass: {', '.join(names)}")
+        if isinstance(command, Relearn):
+            names = [n for n in names if any(slot.answers_to(command.check) for slot in line.stations[n].slots)]
+            if not names:
+                raise UserError(f"no check is called {command.check!r}; `lineside status` lists them")
+        return names
+
+    def _carry_out(self, name: str, command: Command) -> str:
+        name = name if name in self._core.posts else ""  # a labelled record's station may be gone
+        station = self._core.line.stations[name]
+        before = station.status()
+        self._core.tell(name, [command])
+        after = station.status()
+        match command:
+            case Ack():
+                done = f"{len(before.latched) - len(after.latched)} acknowledged; the lamp is {after.lamp.words()}"
+            case Relearn():
+                again = [new.name for old, new in zip(before.checks, after.checks, strict=True) if old != new]
+                done = f"learning again: {', '.join(again)}" if again else "no check had learned anything"
+            case Bypass():
+                done = f"bypassed for {command.duration_s / 60:g} min"
+            case BypassEnded():
+                done = "the bypass has ended" if before.bypass else "there was no bypass"
+            case Label():
+                done = f"record {command.record_seq} is labelled {command.label}"
+        return f"{name}: {done}" if name else done

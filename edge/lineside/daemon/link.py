@@ -1,0 +1,137 @@
+"""One device as the daemon keeps it: its task, its health and its counts."""
+
+import asyncio
+import contextlib
+import errno
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
+
+from lineside.daemon.recovery import RECENT_KEYS
+from lineside.devices import Device, Memo
+from lineside.errors import DeviceError
+from lineside.events import Event
+from lineside.text import printable
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+RETRY_S = 0.5
+QUIET_S = 60  # between two log lines about one recurring trouble
+STARTING = "not connected yet"
+
+
+class Host(Protocol):
+    def submit(self, link: "DeviceLink", events: Sequence[Event], memo: Memo | None) -> None: ...
+
+    def health_changed(self, link: "DeviceLink", news: bool) -> None: ...
+
+    def port_taken(self, link: "DeviceLink") -> None: ...
+
+    async def stored(self) -> bool: ...
+
+
+class DeviceLink:
+    device: Device
+
+    def __init__(
+        self, host: Host, name: str, settings: object, memo: dict[str, bytes], peers: "Mapping[str, DeviceLink]"
+    ) -> None:
+        """It shares objects with its `peers`."""
+        self._host, self.name, self.settings, self.memo, self.peers = host, name, settings, memo, peers
+        self.station = ""
+        self.trouble = STARTING  # empty while it is up
+        self.counts: Counter[str] = Counter()
+        self.keys: dict[str, None] = {}  # oldest first
+        self._objects: dict[Hashable, Any] = {}
+        self._logged_s: dict[str, float] = {}
+        self._task: asyncio.Task[None] | None = None
+
+    def up(self) -> None:
+        if self.trouble:
+            log.info("%s is up", self.name)
+            self.trouble = ""
+            self._host.health_changed(self, True)
+
+    def down(self, reason: str) -> None:
+        reason = reason or "it does not answer"
+        if reason != self.trouble:
+            news = self._due("\0down") or self.trouble in ("", STARTING)
+            if news:
+                log.warning("%s is down: %s", self.name, printable(reason))
+            self.trouble = reason
+            self._host.health_changed(self, news)
+
+    def submit(self, *events: Event, memo: Memo | None = None) -> None:
+        fresh = [event for event in events if not (key := getattr(event, "key", "")) or self._first_time(key)]
+        for name, value in memo.items() if memo else ():
+            if value is None:
+                self.memo.pop(name, None)
+            else:
+                self.memo[name] = value
+        self._host.submit(self, fresh, memo)
+
+    def _first_time(self, key: str) -> bool:
+        if key in self.keys:
+            self.count("repeats")
+            return False
+        self.keys[key] = None
+        if len(self.keys) > RECENT_KEYS:
+            del self.keys[next(iter(self.keys))]
+        return True
+
+    async def stored(self) -> bool:
+        return await self._host.stored()
+
+    def has(self, key: str) -> bool:
+        return key in self.keys
+
+    def count(self, what: str, detail: str = "", n: int = 1) -> None:
+        self.counts[what] += n
+        if detail and self._due(what):
+            log.warning("%s: %s (%s: %d so far)", self.name, printable(detail), what, self.counts[what])
+
+    def heard(self, raw: bytes, meaning: str = "") -> None:
+        pass
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        owner = next((link for link in (self, *self.peers.values()) if key in link._objects), None)
+        found: T = owner._objects[key] if owner else make()
+        self._objects[key] = found
+        return found
+
+    def _due(self, topic: str) -> bool:
+        due = time.monotonic() >= self._logged_s.get(topic, -QUIET_S) + QUIET_S
+        if due:
+            self._logged_s[topic] = time.monotonic()
+        return due
+
+    def start(self) -> None:
+        self._task = asyncio.create_task(self._supervise(), name=self.name)
+
+    async def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await self._task
+
+    async def _supervise(self) -> None:
+        task = asyncio.current_task()
+        while task and not task.cancelling():  # a device's clean-up may have swallowed the cancellation
+            try:
+                await self.device.run()
+            except (DeviceError, OSError) as error:
+                first = self.trouble == STARTING
+                self.down(str(error))
+                if first and getattr(error.__cause__, "errno", None) == errno.EAGAIN:
+                    self._host.port_taken(self)
+            except Exception as error:  # our bug, but the other devices must carry on
+                if self._due("\0bug"):
+                    log.exception("%s failed", self.name)
+                self.down(f"its driver failed: {error!r}")
+            else:
+                self.down("its driver stopped")
+            if not task.cancelling():
+                await asyncio.sleep(RETRY_S)

@@ -1,0 +1,193 @@
+"""The daemon's life: start, reload, stop."""
+
+import asyncio
+import contextlib
+import fcntl
+import gc
+import logging
+import signal
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, cast
+
+import msgspec
+
+from lineside import config as configuration
+from lineside.config import Config
+from lineside.control import SOCKET_NAME, Reply, Request, socket_path
+from lineside.daemon import systemd
+from lineside.daemon.commands import Desk
+from lineside.daemon.core import Core
+from lineside.daemon.link import DeviceLink
+from lineside.daemon.recovery import Past, recover
+from lineside.daemon.stopping import clear
+from lineside.devices import Light
+from lineside.errors import UserError
+from lineside.lamp import NOT_JUDGING
+from lineside.service import SENT_SEQ
+from lineside.station import Line
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.25
+HUNG_S = 10  # at one commit; from then on the watchdog goes hungry
+PRUNE_S = 3600
+STARTING_S = 2  # a port that is found taken this early means that a second daemon was started by mistake
+
+
+def run(config: Config) -> None:
+    line = Line(config)
+    for service in config.services.values():
+        log.info("%s", service.describe(config.box))
+    with _only_daemon(config):
+        past = recover(line)
+        asyncio.run(Daemon(line, past).run())
+
+
+@contextlib.contextmanager
+def _only_daemon(config: Config) -> Iterator[None]:
+    config.data_dir.mkdir(parents=True, exist_ok=True)
+    with (config.data_dir / "lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            ports = [f", and has {port}" for s in config.devices().values() if (port := s.exclusive_port())]
+            raise UserError(f"another lineside is running on {config.data_dir}{''.join(ports)}") from None
+        yield
+
+
+class Daemon:
+    def __init__(self, line: Line, past: Past) -> None:
+        self._first, self._past = line, past
+        self._reloading, self._stop = asyncio.Lock(), asyncio.Event()
+        self._tasks: set[asyncio.Task[object]] = set()
+
+    async def run(self) -> None:
+        loop, line = asyncio.get_running_loop(), self._first
+        self._core = core = Core(line, self._past)
+        self._desk = Desk(core)
+        core.links = self._open(line.config)
+        for name, keys in self._past.keys.items():
+            core.links[name].keys = dict.fromkeys(keys)
+        if self._past.damage:
+            core.hold_damage(self._past.damage)
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(stop, self._stop.set)
+        loop.add_signal_handler(signal.SIGHUP, self._reload_on_signal)
+        try:
+            self._begin(line, "start", core.links.values())
+            gc.freeze()  # what start-up made is there for good, and scanning it would delay a part now and then
+            await core.stored()
+            with socket_path(line.config.data_dir) as path:
+                server = await asyncio.start_unix_server(self._answer, path)
+            systemd.notify("READY=1")
+            with contextlib.closing(server):
+                await self._keep_time()
+        finally:
+            systemd.notify("STOPPING=1")
+            (line.config.data_dir / SOCKET_NAME).unlink(missing_ok=True)
+            async with self._reloading:
+                await self._close(list(core.links.values()))
+            core.checkpoint("stop")
+            await core.writer.close()
+
+    async def _keep_time(self) -> None:
+        core, started_s = self._core, time.monotonic()
+        prune_s = started_s
+        while not self._stop.is_set():
+            if core.taken.done() and time.monotonic() < started_s + STARTING_S:
+                raise UserError(f"{core.taken.result().name}: {core.taken.result().trouble}")
+            core.tick()
+            if core.writer.busy_s() < HUNG_S:
+                systemd.notify("WATCHDOG=1")
+            config = core.line.config
+            if config.keep_days and core.clock.is_set and time.monotonic() >= prune_s:
+                prune_s = time.monotonic() + PRUNE_S
+                sent_seq = int(core.memos["mqtt"].get(SENT_SEQ, 0)) if "mqtt" in config.services else core.seq
+                self._background(asyncio.create_task(core.writer.prune(config.keep_days, time.time(), sent_seq)))
+            await asyncio.sleep(TICK_S)
+
+    def _background(self, task: asyncio.Task[object]) -> None:
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def _open(self, config: Config) -> dict[str, DeviceLink]:
+        """A device whose settings have not changed keeps its link, and so its connection."""
+        core = self._core
+        wanted: dict[str, Any] = {**config.devices(), **config.services}
+        links = {name: link for name, link in core.links.items() if link.settings == wanted.get(name)}
+        for name, settings in wanted.items():
+            if name not in links:
+                link = links[name] = DeviceLink(core, name, settings, core.memos.setdefault(name, {}), links)
+                link.device = settings.open(link, self._desk) if name in config.services else settings.open(link)
+        return links
+
+    def _begin(self, line: Line, cause: Literal["start", "reload"], fresh: Iterable[DeviceLink]) -> None:
+        core, config = self._core, line.config
+        core.begin(line, cause)
+        for link in fresh:
+            if link.name in config.lights and not link.station:
+                cast(Light, link.device).show(NOT_JUDGING)
+            link.start()
+        if copy := systemd.running_copy():
+            with contextlib.suppress(OSError):
+                copy.write_bytes(config.content)
+        models = "".join(f"; model {name} {model.sha256[:12]}" for name, model in line.models.items())
+        log.info("box %s runs %s (%s)%s", config.box, config.path, config.sha256[:12], models)
+
+    async def _close(self, links: list[DeviceLink]) -> None:
+        """Outputs are taken from their stations first, so that nothing can light them again."""
+        config = self._core.line.config
+        for post in self._core.posts.values():
+            post.release([link.device for link in links])
+        outputs = [link for link in links if link.name in config.lights or link.name in config.plcs]
+        await asyncio.gather(clear(config, outputs), *(link.stop() for link in links if link not in outputs))
+
+    async def reload(self) -> str:
+        """Everything that can fail comes before the old configuration is touched."""
+        async with self._reloading:
+            core, old = self._core, self._core.line.config
+            try:
+                line = await asyncio.to_thread(lambda: Line(configuration.load(old.path)))
+                if (line.config.data_dir, line.config.box) != (old.data_dir, old.box):
+                    raise UserError(f"{old.path}: a new `data_dir` or `box` needs a restart")
+                for service in line.config.services.values():
+                    service.describe(old.box)
+                links = self._open(line.config)
+            except UserError as error:
+                log.error("reload refused, the old configuration stays: %s", error)
+                raise UserError(f"{error}\nThe old configuration is still running.") from error
+            fresh = [link for name, link in links.items() if link is not core.links.get(name)]
+            await self._close([link for name, link in core.links.items() if link is not links.get(name)])
+            for link in fresh:
+                if earlier := core.links.get(link.name):
+                    link.keys, link.counts = earlier.keys, earlier.counts
+            line.restore(core.line.state())
+            core.links = links
+            for link in links.values():
+                link.peers = links
+            self._begin(line, "reload", fresh)
+            await core.stored()
+            return f"reloaded {old.path} ({line.config.sha256[:12]})"
+
+    def _reload_on_signal(self) -> None:
+        async def reload() -> None:
+            with contextlib.suppress(UserError):  # it is logged
+                await self.reload()
+
+        self._background(asyncio.create_task(reload()))
+
+    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.CancelledError):
+            try:
+                request = msgspec.json.decode(await asyncio.wait_for(reader.readline(), 10), type=Request)
+                if request.action == "reload":
+                    reply = Reply(message=await self.reload())
+                elif request.command:
+                    reply = Reply(message=await self._desk.tell(request.station, request.command))
+                else:
+                    reply = Reply(status=self._desk.status())
+            except (UserError, ValueError) as error:
+                reply = Reply(error=str(error))
+            writer.write(msgspec.json.encode(reply) + b"\n")
+            await writer.drain()

@@ -1,0 +1,59 @@
+"""Putting lights and PLCs in the not-judging state: as the daemon stops, and after it has died."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from typing import cast
+
+from lineside.config import Config
+from lineside.daemon.link import DeviceLink
+from lineside.devices import Interlock, Light, Memo
+from lineside.events import Event
+from lineside.lamp import NOT_JUDGING, Signals
+
+log = logging.getLogger(__name__)
+
+CLEAR_S = 2.5
+
+
+async def clear(config: Config, outputs: Sequence[DeviceLink]) -> None:
+    """Shows each running output that nothing is being judged, and stops it."""
+
+    async def one(link: DeviceLink) -> None:
+        device = cast(Light | Interlock, link.device)
+        if link.name in config.lights:
+            cast(Light, device).show(NOT_JUDGING)
+        else:
+            cast(Interlock, device).show(Signals())
+        try:
+            await asyncio.wait_for(device.shown(), CLEAR_S)
+        except TimeoutError:
+            log.warning("%s could not be cleared: %s", link.name, link.trouble or "it does not answer")
+        await link.stop()
+
+    await asyncio.gather(*map(one, outputs))
+
+
+async def clear_without_daemon(config: Config) -> None:
+    links: dict[str, DeviceLink] = {}
+    for name, settings in {**config.lights, **config.plcs}.items():
+        link = links[name] = DeviceLink(_Nobody(), name, settings, {}, links)
+        link.device = settings.open(link)
+        link.start()
+    await clear(config, list(links.values()))
+
+
+class _Nobody:
+    """A host with no station and no journal."""
+
+    def submit(self, link: DeviceLink, events: Sequence[Event], memo: Memo | None) -> None:
+        pass
+
+    def health_changed(self, link: DeviceLink, news: bool) -> None:
+        pass
+
+    def port_taken(self, link: DeviceLink) -> None:
+        pass
+
+    async def stored(self) -> bool:
+        return False

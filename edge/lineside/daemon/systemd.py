@@ -1,0 +1,20 @@
+"""Telling systemd how the daemon is."""
+
+import contextlib
+import os
+import socket
+from pathlib import Path
+
+
+def notify(message: str) -> None:
+    """Does nothing outside systemd."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
+            link.setblocking(False)
+            link.sendto(message.encode(), "\0" + address[1:] if address.startswith("@") else address)
+
+
+def running_copy() -> Path | None:
+    """Where the configuration in use is kept for `clear-lights`, as the file itself may be broken by then."""
+    folder = os.environ.get("RUNTIME_DIRECTORY")
+    return Path(folder, "running.toml") if folder else None
