@@ -64,7 +64,7 @@ class Label(_Event, frozen=True, kw_only=True, tag="label"):
     """A person marks a record as "good" or as a named fault. The newest label counts."""
 
     by: Required
-    record_seq: Annotated[int, Meta(ge=1, lt=2**63)]
+    record_seq: Annotated[int, Meta(ge=1, le=2**63 - 1)]
     label: Required
 
 
