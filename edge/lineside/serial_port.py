@@ -74,7 +74,7 @@ class SerialPort:
             self._fail(DeviceError(f"{self._path} is gone: {error.strerror}"))
 
     async def watch(self, timeout_s: float | None = None) -> None:
-        """Sleeps that long, or until `wake`. Raises DeviceError as soon as the port fails, or what `received` raised."""
+        """Sleeps that long, or until `wake`. Raises DeviceError when the port fails, or what `received` raised."""
         self.check()
         self._woken.clear()
         with contextlib.suppress(TimeoutError):

@@ -91,9 +91,9 @@ class GaugeSimulator(LineDevice):
         self._format, self._dialect, self._decimals, self._channels = format, DIALECTS[format], decimals, channels
         self._mean, self._sigma, self._rng = mean, sigma, np.random.default_rng(seed)
         self._count, self._interval_s = count, interval_s
-        self.pattern(pattern, onset)
-        if values is not None:
-            self._values = iter(values)
+        self._values: Iterator[float] = iter(() if values is None else values)
+        if values is None:
+            self.pattern(pattern, onset)
         self._turns = itertools.cycle(channels)
         self._requests = LineSplitter()
         self._other_unit = self._failing = False
@@ -126,7 +126,7 @@ class GaugeSimulator(LineDevice):
 
     def pattern(self, name: str, onset: int | str = 0) -> None:
         """pattern NAME [AFTER]: go on with this pattern, such as trend-up, shift-down, cyclic or normal."""
-        self._values: Iterator[float] = (self._mean + self._sigma * z for z in stream(self._rng, name, int(onset)))
+        self._values = (self._mean + self._sigma * z for z in stream(self._rng, name, int(onset)))
 
     def error(self) -> None:
         """Send an error in place of a value."""

@@ -134,8 +134,8 @@ class Gauge(LineSource):
                 await self.settle(port)
                 await (self._poll(port, settings.request_every_s) if settings.request_every_s else self._listen(port))
         finally:
-            self._asked = None
             self.closed()
+            self._asked = None
 
     def take(self, lines: list[bytes]) -> None:
         decoder = self._decoder
@@ -205,6 +205,8 @@ class Gauge(LineSource):
             port.write(request)
         if self._asked is not None:
             await port.watch(self._settings.timeout_s)
+        if self._asked is not None:
+            self.cut()  # half an answer must not join the next one
         if self._asked is not None:
             self._asked = None
             reason = f"{name or 'the gauge'} did not answer within {self._settings.timeout_s:g} s"

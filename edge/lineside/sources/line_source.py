@@ -12,6 +12,7 @@ from lineside.serial_port import SerialPort
 
 SETTLE_S = 0.05  # a line that begins this soon after the port opens may have begun before it
 STALL_S = 1.5  # from a line's first byte to its last; 300 bytes take 1.25 s at 2400 baud
+TAIL_S = 10  # how long after that its tail may still come
 BURST_S = 30  # this many seconds' worth of lines may come at once
 
 LinesPerSecond = Annotated[int, Meta(ge=1, le=10_000_000)]
@@ -40,6 +41,7 @@ class LineSource:
         self._refused = 0  # lines in this second of a flood
         self._stall: asyncio.TimerHandle | None = None
         self._flood: asyncio.TimerHandle | None = None
+        self._cut_at = 0.0
         self._head: bytes | None = b""  # what may belong before the next line; empty when that is not known
 
     def take(self, lines: list[bytes]) -> None:
@@ -70,11 +72,11 @@ class LineSource:
             self._head = None
 
     def closed(self) -> None:
+        if self._head != b"" and not self._flood:
+            self.cut()
         for timer in (self._stall, self._flood):
             if timer:
                 timer.cancel()
-        if self._splitter.pending and self._head != b"" and not self._flood:
-            self._cut()
         self._stall = self._flood = None
         self._splitter.pending = self._head = b""
         self.troubles.clear()
@@ -93,9 +95,14 @@ class LineSource:
             self._stall.cancel()
             self._stall = None
         if self._splitter.pending and not self._stall:
-            self._stall = asyncio.get_running_loop().call_later(STALL_S, self._cut)
+            self._stall = asyncio.get_running_loop().call_later(STALL_S, self.cut)
 
-    def _cut(self) -> None:
+    def cut(self) -> None:
+        """Gives up the line that has begun, if one has."""
+        if not self._stall:
+            return
+        self._stall.cancel()
+        self._cut_at = asyncio.get_running_loop().time()
         self._head, self._splitter.pending, self._stall = self._splitter.pending, b"", None
         reason = f"a line was cut short after {quoted(self._head)}"
         self.link.count("cut_lines", reason)
@@ -103,7 +110,10 @@ class LineSource:
 
     def _unless_tail(self, line: bytes, head: bytes) -> list[bytes]:
         self._head = None
-        whole = not self.is_sound(head + line) if head else self.marked_start and self.is_sound(line)
+        if head:
+            whole = asyncio.get_running_loop().time() - self._cut_at > TAIL_S or not self.is_sound(head + line)
+        else:
+            whole = self.marked_start and self.is_sound(line)
         if whole:
             return [line]
         reason = f"{quoted(line)} may be the tail of a line"
