@@ -1,0 +1,88 @@
+"""Records with their labels, for training."""
+
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from lineside.errors import UserError
+from lineside.files import history
+from lineside.files.curves import holds_curves
+from lineside.files.labels import GOOD, Labelled, one_spelling, read_labels
+from lineside.files.options import DEFAULTS, ReadOptions
+from lineside.files.readings import NOT_CHANNELS, readings_in
+from lineside.files.records import Paths, expand, hold, read_file
+from lineside.files.sheet import Sheet
+from lineside.journal.reader import is_journal
+from lineside.records import Record
+
+_Listed = list[tuple[Record, Labelled | None]]
+
+
+class Dataset(Struct, frozen=True):
+    records: list[Record]
+    labels: list[str] | None  # one a record; None when nothing is labelled, and all are taken as good
+    groups: list[str] | None  # one a record; None when no groups are given. A record without one is its own group
+    unlisted: int = 0  # left out: they have no label, or a journal holds them as suspect
+
+
+def read_labelled(
+    paths: Paths,
+    options: ReadOptions = DEFAULTS,
+    labels: Path | str | None = None,
+    label_column: str | None = None,
+    *,
+    curves: bool = False,
+) -> Dataset:
+    """The label column and a `group` column are taken out of the records' values. `curves` insists on curves."""
+    if labels and label_column:
+        raise UserError("give either --labels or --label-column, not both")
+    by_id = read_labels(labels, options) if labels else None
+    listed: _Listed = []
+    for path in expand(paths):
+        if is_journal(path) and by_id is None:
+            listed += history.labelled_in(path, options.source, curves=curves)
+        elif label_column:
+            listed += _by_column(Sheet(path, options), label_column)
+        else:
+            records = hold(read_file(path, options, curves=curves))
+            listed += [(r, Labelled(GOOD) if by_id is None else by_id.get(r.id)) for r in records]
+    kept = [(record, given) for record, given in listed if given is not None]
+    if not kept:
+        raise UserError(_why_none(listed, by_id, labels))
+    if by_id is not None:
+        _refuse_repeated_ids([record for record, _ in kept])
+    is_labelled = labels or label_column or any(given.label.casefold() != GOOD for _, given in kept)
+    groups = [given.group or f"(record {row + 1})" for row, (_, given) in enumerate(kept)]
+    return Dataset(
+        records=[record for record, _ in kept],
+        labels=one_spelling([given.label for _, given in kept]) if is_labelled else None,
+        groups=groups if any(given.group for _, given in kept) else None,
+        unlisted=len(listed) - len(kept),
+    )
+
+
+def _why_none(listed: _Listed, by_id: dict[str, Labelled] | None, labels: Path | str | None) -> str:
+    if by_id and listed:
+        return f"{labels}: none of its ids, such as {next(iter(by_id))!r}, is a record's, such as {listed[0][0].id!r}"
+    return f"none of the {len(listed)} records has a label or can be taken as good"
+
+
+def _refuse_repeated_ids(records: list[Record]) -> None:
+    seen = set()
+    for record in records:
+        if record.id in seen:
+            raise UserError(f"two records have the id {record.id!r}, so the labels cannot tell them apart")
+        seen.add(record.id)
+
+
+def _by_column(sheet: Sheet, label_column: str) -> _Listed:
+    name = sheet.require(label_column)
+    if holds_curves(sheet) or name in NOT_CHANNELS:
+        raise UserError(f"{sheet.path}: column {name!r} cannot hold the labels here; list them in a file for --labels")
+    listed: _Listed = []
+    units = {channel: unit for channel, unit in sheet.units.items() if channel not in (name, *NOT_CHANNELS)}
+    for record in hold(readings_in(sheet, as_text=(name, "group"))):
+        label, group = str(record.values.pop(name)), str(record.values.pop("group", ""))
+        given = Labelled(label, group) if label and not record.fault else None
+        listed.append((structs.replace(record, units=units), given))
+    return listed

@@ -1,0 +1,80 @@
+"""A journal as a file of records, with the labels that people gave them."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from msgspec import structs
+
+from lineside.errors import UserError
+from lineside.files.labels import GOOD, Labelled
+from lineside.journal.format import RECORD_KINDS
+from lineside.journal.reader import Journal
+from lineside.records import TIGHTENING, Curve, Outcome, Reading, Record, Verdict
+
+_BATCH = 256
+
+
+def sources_in(journal: Journal) -> dict[str, str]:
+    """Each source's name, with the kind of record that it sends. One look-up a source, however long the journal."""
+    found: dict[str, str] = {}
+    step = "SELECT source, kind FROM log WHERE source IS NOT NULL AND source > ? ORDER BY source LIMIT 1"
+    while row := journal.query(step, [max(found, default="")]):
+        found.update(row)
+    return found
+
+
+def choose_source(journal: Journal, source: str | None, *, curves: bool = False) -> str:
+    sources = sources_in(journal)
+    if not sources:
+        raise UserError(f"{journal.path}: the journal holds no records yet")
+    if source is not None:
+        if source not in sources:
+            raise UserError(f"{journal.path}: there are no records of {source!r}, only of {', '.join(sources)}")
+        return source
+    fitting = [name for name, kind in sources.items() if kind == "curve" or not curves] or list(sources)
+    if len(fitting) > 1:
+        raise UserError(f"{journal.path}: it holds records of {', '.join(fitting)}; pick one with --source")
+    return fitting[0]
+
+
+def judged_in(journal: Journal, source: str | None) -> Iterator[tuple[int, Record, Verdict]]:
+    """Each record has the id, part and program that it was judged under, which a scanner or the PLC may have given."""
+    for entry, verdict in journal.rows(kinds=RECORD_KINDS, source=source):
+        if verdict and isinstance(record := entry.event, Curve | Reading):
+            named = {"id": verdict.record, "part": verdict.part, "program": verdict.program, "source": verdict.source}
+            yield entry.seq, structs.replace(record, **named), verdict
+
+
+def records_in(path: Path, source: str | None, *, mixed: bool, curves: bool) -> Iterator[list[Record]]:
+    with Journal(path) as journal:
+        if source is not None or not mixed:
+            source = choose_source(journal, source, curves=curves)
+        records = (record for _, record, _ in judged_in(journal, source))
+        while batch := list(islice(records, _BATCH)):
+            yield batch
+
+
+def labelled_in(path: Path, source: str | None, *, curves: bool) -> Iterator[tuple[Record, Labelled | None]]:
+    """A person's label counts. Without one a record is good, unless it is suspect. A part's records are one group."""
+    with Journal(path) as journal:
+        given = journal.labels()
+        for seq, record, verdict in judged_in(journal, choose_source(journal, source, curves=curves)):
+            label = given.get(seq) or ("" if _is_suspect(record, verdict) else GOOD)
+            yield record, Labelled(label, record.part) if label else None
+
+
+def _is_suspect(record: Record, verdict: Verdict) -> bool:
+    if record.fault or verdict.outcome is Outcome.NOK:
+        return True
+    if any(f.check == "limits" and f.outcome in (Outcome.NOK, Outcome.WARN) for f in verdict.findings):
+        return True  # in shadow or with a milder severity, the part is still outside the drawing
+    if isinstance(record, Curve):
+        return record.controller is Outcome.NOK or record.operation != TIGHTENING or bool(record.flaw())
+    gaps = [isinstance(value, float) and not math.isfinite(value) for value in record.values.values()]
+    return all(gaps) or (any(gaps) and verdict.outcome is Outcome.UNJUDGED and _was_checked(verdict))
+
+
+def _was_checked(verdict: Verdict) -> bool:
+    return any(finding.name and not finding.shadow for finding in verdict.findings)

@@ -1,0 +1,45 @@
+"""A table of `id`, `label` and perhaps `group`."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from lineside.errors import UserError
+from lineside.files.options import DEFAULTS, ReadOptions
+from lineside.files.table import read_table
+
+GOOD = "good"  # what people call a record without a fault
+
+
+class Labelled(Struct, frozen=True):
+    label: str
+    group: str = ""
+
+
+def one_spelling(labels: list[str]) -> list[str]:
+    """Labels that differ in letter case or spacing are one label, spelt as it first was."""
+    first: dict[str, str] = {}
+    spelling = {label: first.setdefault(" ".join(label.casefold().split()), label) for label in dict.fromkeys(labels)}
+    return [spelling[label] for label in labels]
+
+
+def read_labels(path: Path | str, options: ReadOptions = DEFAULTS) -> dict[str, Labelled]:
+    """By record id. A row with an empty label lists nothing."""
+    table = read_table(path, options)
+    if table.damaged:
+        raise UserError(f"{path}: {next(iter(table.damaged.values()))}")
+    ids, labels = table.texts("id"), one_spelling(table.texts("label"))
+    groups = table.texts("group") if table.find("group") or "group" in options.columns else [""] * table.rows
+    found: dict[str, Labelled] = {}
+    for row, (record_id, label, group) in enumerate(zip(ids, labels, groups, strict=True)):
+        if not label:
+            continue
+        if not record_id:
+            raise UserError(f"{path}, line {table.line(row)}: the label {label!r} has no id")
+        if found.setdefault(record_id, Labelled(label, group)) != Labelled(label, group):
+            raise UserError(
+                f"{path}, line {table.line(row)}: {record_id!r} is listed again, with another label or group"
+            )
+    if not found:
+        raise UserError(f"{path}: it lists no labels")
+    return found

@@ -1,0 +1,77 @@
+"""Cells to numbers: decimal points and commas, thousands marks, and cells that hold no number."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from lineside.records import Floats
+
+_MISSING = {"", "-", "--", "---", "–", "—", "?", "na", "n/a", "n.a.", "nan", "null", "none", "err", "error", "inf"}
+_NUMBER = re.compile(r"[+-]?(?=[.,]?\d)(?:\d{1,3}(?:[.,' ]\d{3})+|\d*)(?:[.,]\d*)?(?:[eE][+-]?\d+)?")
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234 and 1,234
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:[,' ]\d{3})+(?:\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:[.' ]\d{3})+(?:,\d*)?"),
+}
+_PLAIN = str.maketrans("−\u2019\xa0\u202f\u2009", "-'   ")
+OTHER_MARK = {".": ",", ",": "."}
+
+
+def _plain(cell: str) -> str:
+    return cell.strip().translate(_PLAIN).lstrip("'")
+
+
+def is_missing(cell: str) -> bool:
+    """Empty, or what people and spreadsheets write where there is no value."""
+    cell = cell.strip()
+    return cell.casefold() in _MISSING or bool(re.fullmatch(r"#[A-Z/0]+[!?]|#N/?[AV]|#+", cell))
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(_plain(cell)))
+
+
+def is_ambiguous(cell: str) -> bool:
+    return bool(_EITHER.fullmatch(_plain(cell)))
+
+
+def proven_mark(cells: Iterable[str], enough: int = 20) -> str | None:
+    """The decimal mark that most of those cells have which can be read in one way only."""
+    votes: Counter[str] = Counter()
+    for cell in cells:
+        if ("." in cell or "," in cell) and is_number(cell) and not is_ambiguous(cell):
+            mark = "." if cell.rfind(".") > cell.rfind(",") else ","
+            if cell.count(mark) == 1:
+                votes[mark] += 1
+                if votes[mark] == enough:
+                    break
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def to_numbers(cells: list[str], joined: str, mark: str) -> Floats:
+    """NaN for a cell that is no finite number. `joined` is the cells with NUL between them."""
+    if OTHER_MARK[mark] not in joined and "_" not in joined:  # Python reads 1_2 as 12
+        try:
+            numbers = np.array(cells if mark == "." else joined.replace(",", ".").split("\0"), dtype=np.float64)
+        except ValueError:
+            pass
+        else:
+            numbers[np.isinf(numbers)] = math.nan
+            return numbers
+    known = {cell: _to_number(cell, mark) for cell in set(cells)}
+    return np.fromiter(map(known.__getitem__, cells), np.float64, len(cells))
+
+
+def _to_number(cell: str, mark: str) -> float:
+    if not cell.isascii() or "'" in cell:
+        cell = _plain(cell)
+    if _GROUPED[mark].fullmatch(cell := cell.strip()):
+        cell = re.sub(f"[{OTHER_MARK[mark]}' ]", "", cell)
+    try:
+        number = math.nan if "_" in cell else float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
+    return number if math.isfinite(number) else math.nan

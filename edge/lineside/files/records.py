@@ -1,0 +1,103 @@
+"""Records from whatever the user names: tables of curves or readings, Rexroth files, folders and journals."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from lineside.errors import UserError
+from lineside.files import history
+from lineside.files.curves import CurveReader, holds_curves
+from lineside.files.options import DEFAULTS, ReadOptions
+from lineside.files.readings import readings_in
+from lineside.files.rexroth import MAX_JSON_BYTES, parse_rexroth
+from lineside.files.sheet import Sheet
+from lineside.files.text import pieces
+from lineside.journal.reader import is_journal
+from lineside.records import Curve, Record
+
+Paths = Iterable[Path | str] | Path | str
+
+MAX_HELD_VALUES = 200_000_000  # samples and cells that training holds at once
+_JSON_BATCH = 64
+_JSON, _TABLES = (".json", ".json.gz"), (".csv", ".csv.gz", ".tsv", ".tsv.gz")
+
+
+def expand(paths: Paths) -> list[Path]:
+    """A folder stands for the result files in and below it, or else for its tables, in the order of their numbers."""
+    found = []
+    for path in map(Path, [paths] if isinstance(paths, Path | str) else paths):
+        if not path.is_dir() or is_journal(path):
+            found.append(path)
+            continue
+        inside = [file for file in path.rglob("*") if file.is_file() and not _is_hidden(file.relative_to(path))]
+        inside = [f for f in inside if _is_json(f)] or [f for f in inside if f.name.lower().endswith(_TABLES)]
+        if not inside:
+            raise UserError(f"{path}: this folder holds no .json or .csv file, and no journal")
+        found += sorted(inside, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+    return found
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") for part in path.parts)
+
+
+def _is_json(path: Path) -> bool:
+    return path.name.lower().endswith(_JSON)
+
+
+def read_records(paths: Paths, options: ReadOptions = DEFAULTS) -> Iterator[list[Record]]:
+    """In the order of the files and their rows. No batch is empty."""
+    batch: list[Record] = []
+    for path in expand(paths):
+        if _is_json(path):
+            batch.append(_read_rexroth(path, options))
+        if batch and (len(batch) == _JSON_BATCH or not _is_json(path)):
+            yield batch
+            batch = []
+        if not _is_json(path):
+            yield from read_file(path, options, mixed=True)
+    if batch:
+        yield batch
+
+
+def read_file(path: Path, options: ReadOptions, *, curves: bool = False, mixed: bool = False) -> Iterator[list[Record]]:
+    """`curves` makes it an error if a table holds none. Only with `mixed` may a journal give several sources."""
+    if _is_json(path):
+        yield [_read_rexroth(path, options)]
+    elif is_journal(path):
+        yield from history.records_in(path, options.source, mixed=mixed, curves=curves)
+    else:
+        sheet = Sheet(path, options)
+        if not sheet.first.lines:
+            raise UserError(f"{path}: there are no rows below the header {sheet.listing()}")
+        yield from CurveReader(sheet).batches() if curves or holds_curves(sheet) else readings_in(sheet)
+
+
+def _read_rexroth(path: Path, options: ReadOptions) -> Curve:
+    content = bytearray()
+    for piece in pieces(path, options.encoding, MAX_JSON_BYTES):
+        content += piece.encode(errors="replace")
+        if len(content) > MAX_JSON_BYTES:
+            break
+    return parse_rexroth(bytes(content), str(path))
+
+
+def hold(batches: Iterable[list[Record]]) -> list[Record]:
+    """All the records at once, up to the limit."""
+    records: list[Record] = []
+    size = 0
+    for batch in batches:
+        records += batch
+        # A reading's value takes the room of five samples, and the record itself that of fifty.
+        size += sum(50 + 5 * len(r.values) + (3 * len(r.torque_nm) if isinstance(r, Curve) else 0) for r in batch)
+        if size > MAX_HELD_VALUES:
+            raise UserError(f"the first {len(records):,} records fill the limit of 1.6 GB of memory; take fewer")
+    return records
+
+
+def read_curves(paths: Paths, options: ReadOptions = DEFAULTS) -> list[Curve]:
+    records = hold(batch for path in expand(paths) for batch in read_file(path, options, curves=True))
+    curves = [record for record in records if isinstance(record, Curve)]
+    if not curves:
+        raise UserError("there are no curves in these files")
+    return curves
