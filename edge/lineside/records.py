@@ -126,6 +126,10 @@ class Finding(Struct, frozen=True, kw_only=True, omit_defaults=True):
     interlock: bool = False  # whether it can stop the part at the PLC
     model: str = ""  # SHA-256 of the model file
 
+    def words(self) -> str:
+        named = self.outcome is Outcome.UNJUDGED or self.check == "limits" or self.label in self.reason
+        return self.reason if named else f"{self.label}: {self.reason}"
+
 
 class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
     record: str
@@ -136,6 +140,11 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
     source: str = ""
     config: str = ""  # SHA-256 of the configuration
     bypassed: bool = False
+
+    def reasons(self) -> str:
+        """What the findings hold against it, in one line."""
+        said = [finding for finding in self.findings if finding.outcome is not Outcome.OK]
+        return "; ".join(f"{'(shadow) ' * finding.shadow}{finding.words()}" for finding in said)
 
     def public(self) -> dict[str, Any]:
         """The JSON that programs read: every key is there, even where it is empty."""

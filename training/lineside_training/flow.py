@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import click
 
 from lineside.errors import UserError
+from lineside.files.atomic import write_atomically
 from lineside.files.dataset import read_labelled
 from lineside.model import MAX_MODEL_BYTES, Card
 from lineside.records import MAX_PROGRAMS, TIGHTENING, Curve, Outcome, Reading, Record, channel_key
 from lineside_training.commands import Call
-from lineside_training.export.model_file import model_bytes, write_atomically
+from lineside_training.export.model_file import model_bytes
 from lineside_training.labels import good_label, listed, unify
 from lineside_training.progress import stage
 from lineside_training.recipes.base import GOOD, Example, Fit, Job, Recipe, TooFew

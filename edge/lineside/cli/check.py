@@ -41,7 +41,7 @@ def _station(station: Station, config: Config, models: Models) -> Iterator[str]:
     elif config.lights[light].has_timer():
         yield f"light {light} has its own timer: green goes out even if the box dies or the cable is cut"
     else:
-        yield f"light {light} has no timer: a stopped daemon clears it, but a dead box or a cut cable can leave it green"
+        yield f"light {light} has no timer: a stopped daemon clears it, but a dead box or cut cable can leave it green"
 
 
 def _slot(slot: Slot, models: Models) -> Iterator[str]:

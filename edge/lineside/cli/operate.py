@@ -41,7 +41,8 @@ def _describe(now: Status) -> Iterator[str]:
         if station.latched:
             yield f"  {len(station.latched)} to acknowledge"
         if bypass := station.bypass:
-            yield f"  bypassed by {bypass.by} until {time.strftime('%H:%M', time.localtime(bypass.until_s))}: {bypass.reason}"
+            until = time.strftime("%H:%M", time.localtime(bypass.until_s))
+            yield f"  bypassed by {bypass.by} until {until}: {bypass.reason}"
         for check in station.checks:
             yield f"  check {check.name}{' (shadow)' * check.shadow}"
             for program, summary in check.programs.items():
@@ -52,7 +53,7 @@ def _describe(now: Status) -> Iterator[str]:
         yield f"{device.role} {name}: {'up' if device.up else f'down: {device.reason}'}{f'; {facts}' if facts else ''}"
     journal = now.journal
     state = "up" if journal.up else f"down: {journal.reason}; {journal.waiting} waiting"
-    yield f"journal: {state}; {journal.lost} lost; {journal.size_bytes >> 20} MB, with {journal.free_bytes >> 20} MB free"
+    yield f"journal: {state}; {journal.lost} lost; {journal.size_bytes >> 20} MB, {journal.free_bytes >> 20} MB free"
 
 
 def _facts(facts: dict[str, Any]) -> str:

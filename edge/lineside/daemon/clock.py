@@ -1,4 +1,4 @@
-"""Whether the box's clock can be believed. A Pi has no clock of its own, and boots with the time at which it stopped."""
+"""Whether the box's clock can be believed. A Pi has no clock of its own, and boots with the time of its last stop."""
 
 import contextlib
 import time

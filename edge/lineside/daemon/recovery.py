@@ -12,7 +12,7 @@ from lineside.events import Checkpoint
 from lineside.journal.format import FILE_NAME, is_damage
 from lineside.journal.reader import Journal
 from lineside.journal.store import Store
-from lineside.replay import Archive, feed_line
+from lineside.replay.driver import Archive, feed_line
 from lineside.station import Line
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,8 @@ def _read(journal: Journal, line: Line, past: Past) -> None:
         past.seq, past.time_s = entry.seq, entry.time_s
     past.memos = journal.memos()
     for entry, _ in journal.rows(kinds=["checkpoint"], newest_first=True, limit=1):
-        assert isinstance(checkpoint := entry.event, Checkpoint)
+        checkpoint = entry.event
+        assert isinstance(checkpoint, Checkpoint)
         line.restore(checkpoint.state)
         if entry.seq < past.seq:
             then = Archive(journal).line(checkpoint)

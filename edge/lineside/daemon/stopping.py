@@ -7,7 +7,7 @@ from typing import cast
 
 from lineside.config import Config
 from lineside.daemon.link import DeviceLink
-from lineside.devices import Interlock, Light, Memo
+from lineside.devices import Interlock, InterlockSettings, Light, LightSettings, Memo
 from lineside.events import Event
 from lineside.lamp import NOT_JUDGING, Signals
 
@@ -36,7 +36,8 @@ async def clear(config: Config, outputs: Sequence[DeviceLink]) -> None:
 
 async def clear_without_daemon(config: Config) -> None:
     links: dict[str, DeviceLink] = {}
-    for name, settings in {**config.lights, **config.plcs}.items():
+    outputs: dict[str, LightSettings | InterlockSettings] = {**config.lights, **config.plcs}
+    for name, settings in outputs.items():
         link = links[name] = DeviceLink(_Nobody(), name, settings, {}, links)
         link.device = settings.open(link)
         link.start()

@@ -1,5 +1,6 @@
 """All the stations of one configuration, with their models."""
 
+import functools
 from collections.abc import Callable
 
 import msgspec
@@ -12,16 +13,23 @@ from lineside.station.slot import SHIPPED, model_name
 from lineside.station.station import Station, StationState
 
 
+def read_model(config: Config, name: str) -> Model:
+    if name.startswith(SHIPPED):
+        return Model.read(shipped("exported_models") / name.removeprefix(SHIPPED))
+    return Model.read(config.path.parent / name)
+
+
 class Line:
     def __init__(self, config: Config, find_model: Callable[[str], Model] | None = None) -> None:
         """Models come from the files that the configuration names, unless `find_model` has them."""
         self.config = config
         self.models: dict[str, Model] = {}
+        find_model = find_model or functools.partial(read_model, config)
         try:
             for station in config.stations.values():
                 for check in station.checks:
                     for name in filter(None, map(model_name, check.variants())):
-                        self.models[name] = self.models.get(name) or (find_model or self._read_model)(name)
+                        self.models[name] = self.models.get(name) or find_model(name)
                         if (kind := self.models[name].card.kind) != check.default.kind:
                             raise UserError(f"{check.name}: {name} is a {kind} model, not a {check.default.kind} model")
             self.stations = {name: Station(own, self.models, config.sha256) for name, own in config.stations.items()}
@@ -29,11 +37,6 @@ class Line:
             raise UserError(f"{config.path}: {error}") from error
         loose = tuple(source for source in config.sources if not config.station_of(source))
         self.stations[""] = Station(StationConfig(sources=loose, latch=False), {}, config.sha256)
-
-    def _read_model(self, name: str) -> Model:
-        if name.startswith(SHIPPED):
-            return Model.read(shipped("exported_models") / name.removeprefix(SHIPPED))
-        return Model.read(self.config.path.parent / name)
 
     def state(self) -> bytes:
         """Journals hold this, so a later lineside must go on reading it: add fields only at the end, with defaults."""

@@ -1,8 +1,6 @@
 """Graphs and a card to one sealed file, as `lineside.model` reads it."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -70,23 +68,3 @@ def _choice(
     ]
     split = numpy_helper.from_array(np.array(middle, np.int64), f"split{middle}")
     return helper.make_graph(nodes, prefix + "programs", [], named, [split])
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """A daemon that reloads, or a power cut, finds the old file or the new one."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        partial.unlink(missing_ok=True)
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    if os.name == "posix":  # training may run on a Windows laptop, which cannot open a folder
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

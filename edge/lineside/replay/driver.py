@@ -1,4 +1,4 @@
-"""The other driver around the stations: records from a file or a journal, with no device and no live state."""
+"""Telling stations what a journal or a file holds."""
 
 import functools
 import logging
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lineside import config as configuration
-from lineside.events import Checkpoint, Entry
+from lineside.events import Checkpoint, Entry, PartClosed
 from lineside.journal.reader import Journal, Row
 from lineside.model import Model
 from lineside.records import Verdict
@@ -19,10 +19,18 @@ log = logging.getLogger(__name__)
 BATCH = 1000
 
 
+Swap = Callable[[str, Model], Model]  # from a model, and the configuration's name for it, to the one to use
+
+
+def _same(name: str, model: Model) -> Model:
+    return model
+
+
 class Judged(NamedTuple):
     entry: Entry
     verdict: Verdict
     before: Verdict | None = None  # what the journal holds
+    of_part: bool = False  # a whole part's verdict rather than a record's
 
 
 class Archive:
@@ -32,11 +40,11 @@ class Archive:
         self._journal = journal
         self.model = functools.lru_cache(16)(lambda sha256, name: Model(journal.file(sha256), name))
 
-    def line(self, checkpoint: Checkpoint, swap: Callable[[Model], Model] = lambda model: model) -> Line:
+    def line(self, checkpoint: Checkpoint, swap: Swap = _same) -> Line:
         """The stations as they were then."""
         path = Path(f"{self._journal.path} (configuration {checkpoint.config[:12]})")
         config = configuration.parse(self._journal.file(checkpoint.config), path, checkpoint.box)
-        line = Line(config, lambda name: swap(self.model(checkpoint.models[name], name)))
+        line = Line(config, lambda name: swap(name, self.model(checkpoint.models[name], name)))
         line.restore(checkpoint.state)
         return line
 
@@ -48,6 +56,15 @@ def feed(rows: Iterable[Row], station_for: Callable[[Entry], Station | None]) ->
             for (entry, before), result in zip(batch, station.take([entry for entry, _ in batch]), strict=True):
                 if result.verdict:
                     yield Judged(entry, result.verdict, before)
+                for notice in result.notices:
+                    if type(notice) is PartClosed:
+                        yield Judged(entry, _verdict_of(notice), None, True)
+
+
+def _verdict_of(part: PartClosed) -> Verdict:
+    return Verdict(
+        record="", part=part.part, program="", outcome=part.outcome, findings=part.findings, bypassed=part.bypassed
+    )
 
 
 def feed_line(rows: Iterable[Row], line: Line) -> Iterator[Judged]:
@@ -61,7 +78,7 @@ def feed_line(rows: Iterable[Row], line: Line) -> Iterator[Judged]:
     return feed(rows, station_for)
 
 
-def as_it_ran(journal: Journal, swap: Callable[[Model], Model] | None = None) -> Iterator[Judged]:
+def as_it_ran(journal: Journal, swap: Swap = _same) -> Iterator[Judged]:
     """With the journal's own configurations and models, or with some of those models swapped for others."""
     archive, line = Archive(journal), None
     for checkpoint, rows in _stretches(journal):
@@ -70,7 +87,7 @@ def as_it_ran(journal: Journal, swap: Callable[[Model], Model] | None = None) ->
                 log.warning("%d records before the journal's first checkpoint cannot be replayed", skipped)
             continue
         if not line or checkpoint.cause not in ("routine", "stop"):
-            line = archive.line(checkpoint, swap) if swap else archive.line(checkpoint)
+            line = archive.line(checkpoint, swap)
         yield from feed_line(rows, line)
 
 

@@ -1,0 +1,46 @@
+# Needs only Python 3.11 or later. uv and everything else go into this folder.
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+.PHONY: demo test lint soak bench models clean
+
+demo: .venv/.box
+	$(BIN)/lineside demo $(ARGS)
+
+test: .venv/.all
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+lint: .venv/.all
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+soak: .venv/.all
+	$(BIN)/pytest -s --timeout 3600 tests/soak $(ARGS)
+
+# `make bench ARGS=tightening` runs one. The rivals cap numpy, so they get an environment of their own.
+bench: $(UV)
+	UV_PROJECT_ENVIRONMENT=.venv-bench $(UV) sync --frozen --all-extras --no-dev --group bench
+	.venv-bench/bin/python -m tests.benchmarks $(ARGS)
+
+models: .venv/.all
+	$(BIN)/lineside train pattern --out exported_models/pattern.onnx
+	for kind in tightening multivariate diagnosis defect; do \
+		$(BIN)/lineside train $$kind --example --out exported_models/$$kind.onnx || exit; \
+	done
+
+clean:
+	rm -rf .tools .venv .venv-bench
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet 'uv>=0.9'
+
+.venv/.box: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --python .tools/bin/python --no-dev --inexact
+	touch $@
+
+.venv/.all: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --python .tools/bin/python --all-extras
+	touch $@

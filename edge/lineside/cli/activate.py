@@ -1,0 +1,103 @@
+"""`lineside activate` and `lineside rollback`: swapping the file that a check's `model` names."""
+
+import contextlib
+import hashlib
+from pathlib import Path
+
+import click
+
+from lineside import config as configuration
+from lineside.cli.arguments import FILE, config_argument
+from lineside.config import Config
+from lineside.control import NotRunning, Request, ask
+from lineside.errors import UserError
+from lineside.files.atomic import write_atomically
+from lineside.model import Model
+from lineside.station import Line, model_name
+from lineside.station.line import read_model
+from lineside.station.slot import SHIPPED
+
+target_option = click.option("--instead-of", metavar="NAME", help="The configuration's name for the model to replace.")
+
+
+@click.command()
+@config_argument
+@click.argument("model_path", metavar="MODEL", type=FILE)
+@target_option
+def activate(path: Path, model_path: Path, instead_of: str | None) -> None:
+    """Put MODEL in the place of the active model of its kind, and keep the old one."""
+    config, new = configuration.load(path), Model.read(model_path)
+    name = _one(_names(config, new.card.kind, instead_of), f"no active {new.card.kind} check names such a `model` file")
+    target = config.path.parent / name
+    old = target.read_bytes() if target.exists() else None
+    if old == new.content:
+        click.echo(f"{name} is that model already")
+        return
+    with contextlib.ExitStack() as undo:
+        if old is not None:
+            number = max((int(kept.stem) for kept in _history(target)), default=0) + 1
+            kept = _folder(target) / f"{number:04}.onnx"
+            kept.parent.mkdir(exist_ok=True)
+            write_atomically(kept, old)
+            undo.callback(kept.unlink)
+        click.echo(_swap(config, name, new))
+        undo.pop_all()
+
+
+@click.command()
+@config_argument
+@target_option
+def rollback(path: Path, instead_of: str | None) -> None:
+    """Go back to the model that was there before the last `activate`."""
+    config = configuration.load(path)
+    names = [name for name in _names(config, None, instead_of) if _history(config.path.parent / name)]
+    name = _one(names, "there is no earlier model to go back to")
+    target = config.path.parent / name
+    previous = _history(target)[-1]
+    if target.exists():  # it may be the only copy
+        write_atomically(previous.with_stem(f"rolled-back-{_digest(target)}"), target.read_bytes())
+    click.echo(_swap(config, name, Model.read(previous)))
+    previous.unlink()
+
+
+def _names(config: Config, kind: str | None, wanted: str | None) -> list[str]:
+    variants = [s for station in config.stations.values() for check in station.checks for s in check.variants()]
+    names = [model_name(s) for s in variants if kind in (None, s.kind) and (wanted or not s.shadow)]
+    return [name for name in dict.fromkeys(names) if name and not name.startswith(SHIPPED) and wanted in (None, name)]
+
+
+def _one(names: list[str], none: str) -> str:
+    if len(names) != 1:
+        raise UserError(f"choose with --instead-of from {', '.join(names)}" if names else none)
+    return names[0]
+
+
+def _folder(target: Path) -> Path:
+    return target.with_suffix(".history")
+
+
+def _history(target: Path) -> list[Path]:
+    return sorted((kept for kept in _folder(target).glob("*.onnx") if kept.stem.isdigit()), key=lambda k: int(k.stem))
+
+
+def _digest(target: Path) -> str:
+    return hashlib.sha256(target.read_bytes()).hexdigest()[:12]
+
+
+def _swap(config: Config, name: str, model: Model) -> str:
+    """The file changes only if the configuration works with it, and changes back if the daemon refuses."""
+    Line(config, lambda wanted: model if wanted == name else read_model(config, wanted))
+    target = config.path.parent / name
+    before = target.read_bytes() if target.exists() else None
+    write_atomically(target, model.content)
+    try:
+        ask(config.data_dir, Request("reload"))
+    except NotRunning:
+        return f"{name} is now {model.sha256[:12]}; the daemon will use it when it starts"
+    except UserError:
+        if before is None:
+            target.unlink()
+        else:
+            write_atomically(target, before)
+        raise
+    return f"{name} is now {model.sha256[:12]}, and the daemon judges with it"

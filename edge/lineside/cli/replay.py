@@ -1,0 +1,77 @@
+"""`lineside replay`."""
+
+import logging
+import sys
+from collections import Counter
+from pathlib import Path
+
+import click
+import msgspec
+
+from lineside import config as configuration
+from lineside.cli.arguments import FILE, files_argument, json_option
+from lineside.cli.options import file_options
+from lineside.errors import UserError
+from lineside.files.options import ReadOptions
+from lineside.model import Model
+from lineside.records import Outcome, Verdict
+from lineside.replay.files import with_config, with_journals, with_model
+from lineside.station import Line
+from lineside.text import printable
+
+log = logging.getLogger(__name__)
+
+channel_option = click.option("--channel", default="", help="The column that a pattern model follows.")
+
+
+@click.command()
+@files_argument
+@click.option("--model", "model_path", type=FILE, help="Judge with this model alone.")
+@click.option("--config", "config_path", type=FILE, help="Judge with the checks of this configuration.")
+@channel_option
+@click.option("--false-alarm-every", type=click.FloatRange(2, 1e7), metavar="N", help="With --model: another budget.")
+@click.option("--parts", is_flag=True, help="Print the verdicts of whole parts instead of records.")
+@json_option
+@file_options
+def replay(
+    files: tuple[Path, ...],
+    model_path: Path | None,
+    config_path: Path | None,
+    channel: str,
+    false_alarm_every: float | None,
+    parts: bool,
+    as_json: bool,
+    options: ReadOptions,
+) -> None:
+    """Judge recorded curves, readings or a journal. No device and no live state is touched.
+
+    A journal needs neither --model nor --config: it holds its own.
+    """
+    if model_path and config_path:
+        raise UserError("give --model or --config, not both")
+    if (channel or false_alarm_every) and not model_path:
+        raise UserError("--channel and --false-alarm-every go with --model; a configuration has its own")
+    if model_path:
+        judged = with_model(files, options, Model.read(model_path), channel, false_alarm_every)
+    elif config_path:
+        judged = with_config(files, options, Line(configuration.load(config_path)))
+    else:
+        judged = with_journals(files, options.source)
+
+    outcomes: Counter[Outcome] = Counter()
+    changed, write, encode = 0, sys.stdout.buffer.write, msgspec.json.Encoder().encode
+    for _, verdict, before, of_part in judged:
+        if of_part == parts:
+            outcomes[verdict.outcome] += 1
+            changed += before is not None and before.outcome is not verdict.outcome
+            write((encode(verdict.public()) if as_json else describe(verdict).encode()) + b"\n")
+    sys.stdout.flush()
+    counts = ", ".join(f"{outcomes[outcome]:,} {outcome}" for outcome in Outcome)
+    differ = f"; {changed:,} differ from the journal's" if changed else ""
+    log.info("%s %s: %s%s", f"{outcomes.total():,}", "parts" if parts else "records", counts, differ)
+
+
+def describe(verdict: Verdict) -> str:
+    part = f" part {verdict.part}" if verdict.part else ""
+    program = f" program {verdict.program}" if verdict.program else ""
+    return printable(f"{verdict.outcome:8} {verdict.record}{part}{program}  {verdict.reasons()}".rstrip())
