@@ -14,7 +14,7 @@ from lineside.model import MAX_MODEL_BYTES, Card
 from lineside.records import MAX_PROGRAMS, TIGHTENING, Curve, Outcome, Reading, Record, channel_key
 from lineside_training.commands import Call
 from lineside_training.export.model_file import model_bytes
-from lineside_training.labels import good_label, listed, unify
+from lineside_training.labels import good_label, listed
 from lineside_training.progress import stage
 from lineside_training.recipes.base import GOOD, Example, Fit, Job, Recipe, TooFew
 from lineside_training.report.page import report
@@ -56,8 +56,6 @@ def train(
 
 def check_call(call: Call) -> None:
     """Refuses before the work what would fail, or destroy an input, after it."""
-    if call.labels and call.label_column:
-        raise UserError("give --labels or --label-column, not both")
     if call.example and (call.files or call.labels or call.label_column):
         raise UserError("--example makes its own data: give no FILE and no labels with it")
     if call.out.suffix.lower() != ".onnx":
@@ -79,9 +77,9 @@ def load(call: Call, *, example: Example | None = None, takes: type[Record] = Re
         records, labels = example(call.seed)
     elif call.files:
         with stage("reading"):
-            dataset = read_labelled(list(call.files), call.options, call.labels, call.label_column)
+            dataset = read_labelled(call.files, call.options, call.labels, call.label_column, curves=takes is Curve)
         records, labels, groups = dataset.records, dataset.labels, dataset.groups
-        left_out["without a label"] = dataset.unlisted
+        left_out["without a label, or that the journal holds as suspect"] = dataset.unlisted
     else:
         raise UserError("name a FILE to train on" + (", or give --example" if example else ""))
     _check_ignored(call.ignore, records)
@@ -105,7 +103,6 @@ def load(call: Call, *, example: Example | None = None, takes: type[Record] = Re
         labels = [GOOD] * len(records)
         notes.append("There are no labels, so the records are taken as good.")
     else:
-        labels = unify(labels)
         kept = [labels[place] for program in places.values() for place in program]
         good = good_label(kept, call.good, required=needs_good)
         meaning = "None is taken as good" if good is None else f"{good!r} is taken as good"

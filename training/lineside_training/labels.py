@@ -14,16 +14,6 @@ _ZEROS = frozenset({"0", "0.0"})
 MAX_LISTED = 12
 
 
-def unify(labels: Sequence[str]) -> list[str]:
-    """Labels that differ only in letter case or outer spaces are one, spelt as they most often are."""
-    counts = Counter(labels)
-    spelling: dict[str, str] = {}
-    for label, _ in counts.most_common():
-        spelling.setdefault(_key(label), label.strip())
-    spelt = {label: spelling[_key(label)] for label in counts}
-    return [spelt[label] for label in labels]
-
-
 def good_label(labels: Sequence[str], given: str | None, *, required: bool = True) -> str | None:
     """The label that `--good` names, or else the obvious one. None if there is none and none is required."""
     counts = Counter(labels)
