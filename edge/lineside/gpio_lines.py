@@ -42,6 +42,6 @@ def _find_chip(gpiod: Any, labels: Sequence[str]) -> str:
         except OSError as error:
             label = f"{path} ({error.strerror})"
         if label in labels:
-            return path
+            return str(path)
         seen.append(label)
     raise DeviceError(f"no GPIO chip is labelled {' or '.join(labels)}; found {', '.join(seen) or 'none'}")

@@ -1,5 +1,6 @@
 """A gauge's lines as readings. A value counts only on its own channel, in the unit that the channel has always had."""
 
+import math
 from collections.abc import Mapping
 from typing import Literal
 
@@ -48,20 +49,23 @@ class GaugeDecoder:
         for said in everything:
             if isinstance(said, Measured):
                 shape = said.channel, said.unit, len(said.digits.partition(b".")[2])
-                if shape not in self._admitted:
-                    fault = self._admit(*shape) or fault
+                trouble = "" if shape in self._admitted else self._admit(*shape)
                 if known := self._admitted.get(shape):
                     values[known[0]] = float(said.digits)
                     if known[1]:
                         units[known[0]] = known[1]
+            elif isinstance(said, Note):
+                self.notes.append(said)
+                continue
             else:
-                fault = self._trouble(said, alone=all(isinstance(other, Off) for other in everything)) or fault
+                trouble = self._trouble(said, alone=all(isinstance(other, Off) for other in everything))
+            if trouble:
+                fault = trouble
+                if said.channel is not None and (channel := self._channels.get(said.channel)):
+                    values[channel.name] = math.nan  # so that only this channel's next reading clears it
         return Reading(program=self._program, values=values, units=units, fault=fault) if values or fault else None
 
-    def _trouble(self, said: Failed | Off | Note, alone: bool) -> str:
-        if isinstance(said, Note):
-            self.notes.append(said)
-            return ""
+    def _trouble(self, said: Failed | Off, alone: bool) -> str:
         lone = None in self._channels
         if isinstance(said, Off):
             ours = alone or self._memo.get("channel") == said.channel if lone else said.channel in self._channels

@@ -33,7 +33,7 @@ class GaugeSettings(LineSettings, frozen=True, kw_only=True):
     gives = "readings"
 
     format: str
-    channels: dict[str, Number | Tag | ChannelSettings] = {}  # noqa: RUF012
+    channels: dict[str, Number | Tag | ChannelSettings] = {}
     unit: str = ""
     decimals: Decimals = None
     program: str | int = ""
@@ -140,10 +140,14 @@ class Gauge(LineSource):
     def take(self, lines: list[bytes]) -> None:
         decoder = self._decoder
         readings = list(filter(None, map(decoder.decode, lines)))
+        mended = "silence"
         if self._asked is not None:
-            readings = [reading for reading in readings if self._is_part(reading)]
-        elif self.troubles and readings:
-            self.trouble("silence")
+            cause = f"request {self._asked}"
+            answer = next(filter(self._answers, readings), None)
+            if answer and self._take_answer(answer.fault):
+                mended = cause
+            elif answer:
+                readings.remove(answer)
         if decoder.learned:
             self.link.submit(*readings, memo={self._prefix + key: fact for key, fact in decoder.learned.items()})
             decoder.learned.clear()
@@ -151,28 +155,32 @@ class Gauge(LineSource):
             self.link.submit(*readings)
         if readings:
             self._heard_at = asyncio.get_running_loop().time()
+            if mended in self.troubles:  # only now, or the part before would show its green in between
+                self.trouble(mended)
         if decoder.notes:
             for note in decoder.notes:
                 self.link.count(note.what, note.detail)
             decoder.notes.clear()
 
     def lose(self, reason: str) -> None:
-        reading = Reading(program=str(self._settings.program), fault=reason)
-        if self._is_part(reading):
-            self.link.submit(reading)
+        if self._asked is None:
+            self.link.submit(Reading(program=str(self._settings.program), fault=reason))
+        else:
+            self._take_answer(reason)
 
     def is_sound(self, line: bytes) -> bool:
         return self._decoder.is_measurement(line)
 
-    def _is_part(self, reading: Reading) -> bool:
-        """Takes the reading as the answer, if one is due and this can be it."""
-        asked = self._asked
-        if asked is None or (asked and not reading.fault and asked not in reading.values):
-            return True
+    def _answers(self, reading: Reading) -> bool:
+        """False for another channel's late answer."""
+        return not self._asked or not reading.values or self._asked in reading.values
+
+    def _take_answer(self, fault: str) -> bool:
+        if fault:
+            self.trouble(f"request {self._asked}", fault)
         self._asked = None
         self._answered()
-        self.trouble(f"request {asked}", reading.fault)
-        return not reading.fault
+        return not fault
 
     async def _listen(self, port: SerialPort) -> None:
         limit_s, clock = self._settings.silent_after_s, asyncio.get_running_loop().time
@@ -191,6 +199,7 @@ class Gauge(LineSource):
         if settings.channels and b"{channel}" in request and not settings.request_by_dtr:
             table = settings.channel_table()
             requests = {table[number].name: request.replace(b"{channel}", number) for number in filter(None, table)}
+        self.troubles |= {f"request {name}": "no answer yet" for name in requests}
         while True:
             due = clock() + every_s
             for name, request in requests.items():
@@ -208,10 +217,9 @@ class Gauge(LineSource):
         if self._asked is not None:
             self.cut()  # half an answer must not join the next one
         if self._asked is not None:
-            self._asked = None
             reason = f"{name or 'the gauge'} did not answer within {self._settings.timeout_s:g} s"
             self.link.count("timeouts", reason)
-            self.trouble(f"request {name}", reason)
+            self._take_answer(reason)
 
     async def _pulse(self, port: SerialPort) -> None:
         try:

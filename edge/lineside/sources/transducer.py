@@ -105,6 +105,8 @@ class Transducer(LineSource):
                 reason = f"unreadable line {quoted(line)}"
                 self.link.count("garbage", reason)
                 self._cutter.spoil(f"the curve was broken by an {reason}")
+        if curves:
+            self.link.submit(*curves)
         if self._bad_lines < len(lines):
             self._heard_at = asyncio.get_running_loop().time()
         if self._bad_lines >= BLIND_LINES:
@@ -113,8 +115,6 @@ class Transducer(LineSource):
             self._see("the torque does not fall below `end_nm`: check the transducer's zero")
         elif self._bad_lines < len(lines):
             self._see("")
-        if curves:
-            self.link.submit(*curves)
 
     def lose(self, reason: str) -> None:
         self._cutter.spoil(reason)
