@@ -4,6 +4,7 @@ KINDS = {
     "limits": "lineside.checks.limits:LimitsSettings",
     "tightening": "lineside.checks.tightening:TighteningSettings",
     "pattern": "lineside.checks.pattern:PatternSettings",
+    "spc": "lineside.checks.spc:SpcSettings",
     "multivariate": "lineside.checks.multivariate:MultivariateSettings",
     "diagnosis": "lineside.checks.diagnosis:DiagnosisSettings",
     "defect": "lineside.checks.defect:DefectSettings",
