@@ -1,0 +1,181 @@
+"""Good curves, and perhaps labelled faults, to a calibrated tightening model."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from lineside.checks.tightening import FOREST_SHARE, Learned
+from lineside.errors import UserError
+from lineside.features.tightening import NAMES, Aligned, Featuriser, Windows
+from lineside.model import Calibration, ProgramCard
+from lineside.records import Curve, Floats
+from lineside.simulators.bolts import FAULTS, bolt
+from lineside_training.calibration import calibrate
+from lineside_training.export.graph import Graph
+from lineside_training.progress import progress
+from lineside_training.recipes.base import GOOD, Fit, Job, TooFew
+from lineside_training.recipes.curve_norms import ends_of, learn_band, learn_ends
+from lineside_training.recipes.curve_scores import FINE, Distance, Mask, Vote, far_from_the_rest
+from lineside_training.recipes.curve_windows import as_sent, choose_windows, halvings
+from lineside_training.report.tightening import Evidence
+
+MIN_GOOD, MIN_FAULTS, MAX_KINDS = 20, 3, 100
+_FOLDS = 5
+_STRETCHES = 25  # of the file, which stand in for groups: neighbours in time are alike
+_MOST_STRAYS = 0.08  # any more are a second kind of good curve
+_MOST_MISLABELLED = 0.03
+
+
+def example(seed: int) -> tuple[list[Curve], list[str]]:
+    rng = np.random.default_rng(seed)
+    labels = [GOOD] * 3000 + list(FAULTS) * 60
+    return [bolt(rng, None if label == GOOD else label) for label in labels], labels
+
+
+def fit(job: Job) -> Fit:
+    curves = [record for record in job.records if isinstance(record, Curve)]
+    if (count := int(job.good.sum())) < MIN_GOOD:
+        raise TooFew(f"there are {count} good curves, and it takes at least {MIN_GOOD}; a few hundred are better")
+    faults, kinds = _kinds(job)
+    aligned = [Aligned(curve) for curve in curves]
+    windows = choose_windows(
+        [curve for curve, good in zip(aligned, job.good, strict=True) if good][:: count // 500 + 1]
+    )
+    views, ends = _views(curves, windows, job.seed)
+    folds = _folds(job)
+
+    far = np.zeros(len(curves), bool)
+    far[job.good] = far_from_the_rest(views[0, job.good])
+    trusted = job.good & ~far if far.sum() <= max(2, _MOST_STRAYS * count) else job.good
+    votes = np.zeros((*views.shape[:2], 0))
+    if faults:
+        votes, trusted = _held_out_votes(views, kinds, trusted, folds, job.seed)
+    distances = np.zeros(views.shape[:2])
+    for held in folds:
+        distance = Distance(views[:, trusted & ~held], job.seed)
+        distances[:, held] = [distance(view[held]) for view in views]
+
+    tiers = [FINE, *(slice(view, view + 1) for view in range(FINE.stop, len(views)))]
+    learned = Learned(
+        windows=windows,
+        band=learn_band([curve for curve, good in zip(aligned, trusted, strict=True) if good], windows),
+        ends=[learn_ends(np.vstack(list(ends[tier, trusted])), ends[0, ~job.good], windows) for tier in tiers],
+        faults=faults,
+    )
+    card = ProgramCard(
+        labels=[job.good_label or GOOD, *faults],
+        calibrations=_calibrations(distances, votes.sum(axis=2), tiers, trusted, job),
+        settings=msgspec.to_builtins(learned),
+        trained_on={"good": int(trusted.sum()), "set_aside": count - int(trusted.sum()), "faults": len(curves) - count},
+    )
+    evidence = Evidence(job, curves, card, learned, distances, votes, trusted, far)
+    return Fit(
+        graph=_graph(views, kinds, trusted, len(faults), job.seed),
+        card=msgspec.structs.replace(card, performance=evidence.performance()),
+        channels=["angle_deg", "torque_nm"],
+        units={"angle_deg": "deg", "torque_nm": "Nm"},
+        summary=evidence.summary(),
+        warnings=evidence.warnings(),
+        report=evidence.sections(),
+    )
+
+
+def _kinds(job: Job) -> tuple[list[str], NDArray[np.intp]]:
+    """The faults' names, and for each curve 0 or its fault's number. Too few faults teach a forest nothing."""
+    counts = Counter(label for label in job.labels if label != job.good_label)
+    if len(counts) > MAX_KINDS:
+        raise UserError(f"the labels name {len(counts):,} kinds of fault, and a model holds at most {MAX_KINDS}")
+    numbers = {label: number for number, label in enumerate(sorted(counts), 1) if counts.total() >= MIN_FAULTS}
+    return list(numbers), np.array([numbers.get(label, 0) for label in job.labels])
+
+
+def _views(curves: Sequence[Curve], windows: Windows, seed: int) -> tuple[Floats, Floats]:
+    """Features and ends of each curve: as recorded, then as sent at each coarseness."""
+    rng, features, coarsest = np.random.default_rng(seed), Featuriser(windows), halvings(windows)
+    views = np.empty((2 + coarsest, len(curves), len(NAMES)), np.float32)
+    ends = np.empty((*views.shape[:2], len(ends_of(Aligned(curves[0])))))
+    for place, curve in enumerate(progress(curves, "features")):
+        sent = (as_sent(curve, coarseness, windows, rng) for coarseness in range(coarsest + 1))
+        for view, aligned in enumerate(map(Aligned, (curve, *sent))):
+            views[view, place], ends[view, place] = features(aligned), ends_of(aligned)
+    return views, ends
+
+
+def _folds(job: Job) -> list[Mask]:
+    """Who is held out each time. Without groups, the curves of one part stay together."""
+    parts = [record.part for record in job.records]
+    if job.groups is not None:
+        groups = np.unique(job.groups, return_inverse=True)[1]
+    elif all(parts) and max(Counter(parts).values()) in range(2, len(parts) // _STRETCHES):
+        groups = np.unique(parts, return_inverse=True)[1]
+    else:
+        groups = np.empty(len(parts), np.intp)
+        for label in set(job.labels):
+            same = np.flatnonzero(np.array(job.labels) == label)
+            groups[same] = np.arange(len(same)) * _STRETCHES // len(same)
+    if len(set(groups[job.good])) < 2:
+        raise TooFew("all good curves are in one group, so none can be held out: add groups, or leave that column out")
+    # Dealt out in turn, first the groups with most faults and then the largest, so that the folds are alike.
+    good, bad = np.bincount(groups, job.good), np.bincount(groups, ~job.good)
+    fold = np.empty(len(good), np.intp)
+    fold[np.lexsort((-good, -bad, good == 0))] = np.arange(len(good)) % _FOLDS
+    return [fold[groups] == number for number in np.unique(fold[groups])]
+
+
+def _held_out_votes(
+    views: Floats, kinds: NDArray[np.intp], trusted: Mask, folds: list[Mask], seed: int
+) -> tuple[Floats, Mask]:
+    """Also takes from `trusted` the few that look more like the faults than most faults do, and then tries again."""
+    votes, spare = np.zeros((*views.shape[:2], kinds.max())), _MOST_MISLABELLED * trusted.sum()
+    for _ in range(3):
+        for held in progress(folds, "forests"):
+            used = (trusted | (kinds > 0)) & ~held
+            vote = Vote(views[:, used], kinds[used], kinds.max(), seed)
+            votes[:, held] = [vote(view[held]) for view in views]
+        total = votes[0].sum(axis=1)
+        doubted = trusted & (total > np.clip(np.quantile(total[kinds > 0], 0.25), 0.5, 0.9))
+        if doubted.sum() > spare:
+            break
+        trusted, spare = trusted & ~doubted, spare - doubted.sum()
+        if doubted.sum() <= 0.02 * (kinds > 0).sum():
+            break
+    return votes, trusted
+
+
+def _calibrations(
+    distances: Floats, votes: Floats, tiers: list[slice], trusted: Mask, job: Job
+) -> dict[str, Calibration]:
+    every, made = job.false_alarm_every, {}
+    for coarseness, tier in enumerate(tiers):
+        # The budget must hold whether a curve comes from a file or through a controller, so the worse view counts.
+        made[f"distance/{coarseness}"] = calibrate(
+            distances[tier, trusted].max(axis=0), every, every / (1 - FOREST_SHARE)
+        )
+        if votes.any():
+            good, bad = votes[tier, trusted].max(axis=0), votes[tier, ~job.good]
+            made[f"vote/{coarseness}"] = _vote_calibration(good, bad, every / FOREST_SHARE)
+    return made
+
+
+def _vote_calibration(good: Floats, faults: Floats, every: float) -> Calibration:
+    calibration = calibrate(logit(0.01 + 0.98 * good), every)
+    shares = (expit(calibration.thresholds) - 0.01) / 0.98
+    # No false alarms are spent where no faults are to be had for them, and no tail is extrapolated out of reach.
+    lowest, highest = max(float(np.quantile(faults, 0.01)) / 2, 0.02), (1 + good.max()) / 2
+    return msgspec.structs.replace(calibration, thresholds=np.clip(shares, lowest, highest).tolist())
+
+
+def _graph(views: Floats, kinds: NDArray[np.intp], trusted: Mask, faults: int, seed: int) -> Graph:
+    used = trusted | (kinds > 0)
+    scores: list[Distance | Vote] = [Distance(views[:, trusted], seed)]
+    if faults:
+        scores.append(Vote(views[:, used], kinds[used], faults, seed))
+    graph = Graph(width=len(NAMES))
+    graph.output("scores", graph.op("Concat", *(score.export(graph) for score in scores), axis=1))
+    probes = np.vstack(list(views[:, :: len(kinds) // 150 + 1]))
+    graph.expect(probes, scores=np.column_stack([score(probes) for score in scores]))
+    return graph
