@@ -6,7 +6,7 @@ import errno
 import signal
 import sys
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
 from lineside.config import Config
@@ -29,7 +29,7 @@ _HOPELESS = (errno.EAGAIN, errno.ENOENT, errno.EACCES, errno.EBUSY)
 class PrintingLink:
     def __init__(self, name: str, count: int | None, raw: bool) -> None:
         self.name = name
-        self.memo: dict[str, bytes] = {}
+        self.memo: Mapping[str, bytes] = {}
         self.finished = asyncio.Event()
         self.worked, self.trouble = False, "it did not answer"
         self._left, self._show_raw, self._started = count, raw, time.monotonic()

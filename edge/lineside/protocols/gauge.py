@@ -87,7 +87,7 @@ class GaugeDecoder:
             return self._unlisted(number)
         key, sent = f"unit {number.decode()}", unit.decode(errors="backslashreplace")
         had_unit, had_decimals = msgspec.json.decode(self._memo[key]) if key in self._memo else (sent, decimals)
-        if sent != (channel.unit if sent and channel.unit else had_unit):
+        if sent not in (("", channel.unit) if channel.unit else (had_unit,)):
             change = f"{channel.name} came in {sent or 'no unit'}, not {channel.unit or had_unit or 'without one'}"
             return self._note("unit_changes", f"{change}: switch the gauge back, or set `unit`")
         wanted = channel.decimals

@@ -70,7 +70,7 @@ def mitutoyo(line: bytes) -> Said:
 
 _U_WAVE = re.compile(rb"DT1\d\d(\d\d)([+-](?=.{12}\Z)\d+\.\d+)([MI0])")
 _U_WAVE_UNITS = {b"M": b"mm", b"I": b"inch", b"0": b""}
-_U_WAVE_STATUS = re.compile(rb"ST1\d\d(\w\w)\w{10}(\d\d)")
+_U_WAVE_STATUS = re.compile(rb"ST1\d\d(\w\w)\w{9,10}(\d\d)")  # the id has 10 digits in print, 9 in a capture
 _U_WAVE_NOTES = {
     b"00": ("low_battery", "the transmitter's battery is low"),
     b"02": ("notices", "a transmitter is not registered"),
