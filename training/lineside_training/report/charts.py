@@ -11,13 +11,15 @@ from lineside.drawing.html import Html, table
 from lineside.model import Calibration
 
 
-def calibration_chart(calibration: Calibration, scores: ArrayLike, every: float, score: str = "score") -> Html:
-    """The threshold for each budget, over the held-out good scores that it came from."""
+def calibration_chart(
+    calibration: Calibration, scores: ArrayLike, every: float, score: str = "score", records: int = 1
+) -> Html:
+    """The threshold for each budget, over the held-out good scores that it came from, each the highest of `records`."""
     falling = np.sort(np.ravel(scores))[::-1]
-    rarity = (len(falling) + 1) / np.arange(1, len(falling) + 1)
+    rarity = records * (len(falling) + 1) / np.arange(1, len(falling) + 1)
     budgets, thresholds = np.array(calibration.every), np.array(calibration.thresholds)
     measured = budgets <= calibration.proven_every
-    beyond = (budgets >= calibration.proven_every) & (budgets <= 3 * max(every, len(falling)))
+    beyond = (budgets >= calibration.proven_every) & (budgets <= 3 * max(every, records * len(falling)))
     return (
         Chart("The threshold for each budget", x="good records to one false alarm", y=score, log_x=True)
         .points(rarity[rarity >= 2], falling[rarity >= 2], colour="grey", label="held-out good records")
