@@ -1,0 +1,154 @@
+"""Judges a stream of readings against one baseline."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lineside.patterns.baseline import Baseline
+from lineside.patterns.detector import WILD, Detector, Trail, wild_limit
+from lineside.patterns.drift import MEMORY, Drift, Mark, amount, significant
+from lineside.patterns.fits import REACH
+from lineside.patterns.model import PatternModel
+from lineside.records import Finding, Outcome, Record
+
+OUTLIER = "outlier"
+_OK = Outcome.OK
+
+
+class Watched(Struct):
+    trail: Trail
+    marks: list[Mark]  # of each recent point's first record
+    group: list[float]  # the readings of a subgroup that is not yet full
+    drift: Drift | None
+
+
+class Watch:
+    def __init__(
+        self, model: PatternModel, baseline: Baseline, channel: str, subgroup: int, every: float, past: Watched | None
+    ) -> None:
+        self._model, self.baseline, self._channel, self._subgroup = model, baseline, channel, subgroup
+        # The budget is in parts. Wild ones take their share of it, and the rest is spent once a point.
+        self._wild, wild_rate = wild_limit(every, baseline.points)
+        if subgroup > 1:
+            wild_rate += wild_rate / subgroup
+        self.threshold = model.threshold(1 / (1 / every - wild_rate) / subgroup, baseline.points)
+        self._release = min(model.settings.release, self.threshold)
+
+        past = past or Watched(Trail([], []), [], [], None)
+        self._memory = max(MEMORY, model.settings.window)
+        self._detector = Detector(model.detector, baseline, self._memory, past.trail)
+        self._marks, self._group, self._drift = past.marks, past.group, past.drift
+        self._words: tuple[str, dict[str, Any]] | None = None
+
+    def watched(self) -> Watched:
+        drift = self._drift and replace(self._drift)
+        return Watched(self._detector.trail(), self._marks[-REACH - 1 :], self._group[:], drift)
+
+    def judge(self, records: Sequence[Record], readings: list[float]) -> list[Finding]:
+        """First all the points go in, so that one matrix product scores them."""
+        detector, marks, group = self._detector, self._marks, self._group
+        if len(marks) > 2 * self._memory or len(detector.levels) > 2 * self._memory:
+            detector.trim()
+            del marks[: -REACH - 1]
+        end, filled = len(detector.levels), len(group)
+        marked = len(marks) - bool(filled)
+        wilds = []
+        for record, reading in zip(records, readings, strict=True):
+            if not group:
+                marks.append((record.id, record.part))
+            wilds.append(detector.push(reading) if self._subgroup == 1 else self._gather(reading))
+        scores = iter(detector.scores(len(detector.levels) - end))
+
+        findings = []
+        for record, reading, wild in zip(records, readings, wilds, strict=True):
+            filled = (filled + 1) % self._subgroup
+            score = None
+            if not filled:
+                end, marked, score = end + 1, marked + 1, next(scores)
+                if wild:  # the next point may yet change this one's score
+                    score = None
+                    if self._drift:
+                        self._drift.advance(self._drift.score)
+                elif self._drift or score > self.threshold:
+                    self._follow(score, end, marked)
+            if wild and self._stands_out(wild, end):
+                findings.append(self._outlier(record, reading))
+            elif self._drift:
+                findings.append(self._warning(self._drift, record, filled))
+            else:
+                findings.append(Finding(check="pattern", outcome=_OK, score=score))
+        return findings
+
+    def _gather(self, reading: float) -> float:
+        """`Detector.push` for a reading that is one of a subgroup."""
+        mean, sigma, group = self.baseline.mean, self.baseline.sigma, self._group
+        wild = self._detector.unskewed((reading - mean) / sigma)
+        alone = abs(wild) > WILD and (not group or abs(reading - group[-1]) > 2.5 * sigma)
+        group.append(reading)
+        if len(group) == self._subgroup:
+            *others, farthest = sorted(group, key=lambda one: abs(one - mean))
+            rest = math.fsum(others) / len(others)
+            slipped = min(abs(farthest - mean), abs(farthest - rest)) > WILD * sigma
+            point = rest + ((mean if slipped else farthest) - rest) / len(group)
+            group.clear()
+            if wild_point := self._detector.push(point):
+                return wild_point
+        return wild if alone else 0.0
+
+    def _follow(self, score: float, end: int, marked: int) -> None:
+        if self._drift and score < self._release:
+            self._drift = None
+            return
+        drift = self._drift = self._drift or Drift()
+        drift.advance(score)
+        if not drift.label or (score > self.threshold and drift.due()):
+            drift.look(
+                self._model,
+                self._detector.surprises(end, self._model.settings.window),
+                self._detector.levels[max(end - MEMORY, 0) : end],
+                self._marks[max(marked - REACH, 0) : marked],
+                self.baseline.autocorrelation,
+            )
+            self._words = None
+
+    def _stands_out(self, wild: float, end: int) -> bool:
+        """During a drift, a far point is part of it unless it is well beyond the others."""
+        if self._drift and abs(wild) < 3 + max(map(abs, self._detector.surprises(end - 1, 16)), default=0):
+            return False
+        return abs(wild) > self._wild
+
+    def _outlier(self, record: Record, reading: float) -> Finding:
+        unit, size = record.units.get(self._channel, ""), reading - self.baseline.mean
+        sigmas = size / self.baseline.sigma
+        return Finding(
+            check="pattern",
+            outcome=Outcome.WARN,
+            label=OUTLIER,
+            reason=f"one wild reading: {self._channel} is {amount(abs(size), unit)} ({abs(sigmas):.3g} sigma) "
+            f"{'above' if size > 0 else 'below'} the mean",
+            details={
+                "onset_record": record.id,
+                "onset_part": record.part,
+                "parts_ago": 0,
+                "size": significant(size),
+                "size_sigma": significant(sigmas),
+                "unit": unit,
+            },
+        )
+
+    def _warning(self, drift: Drift, record: Record, filled: int) -> Finding:
+        unit = record.units.get(self._channel, "")
+        if not self._words or self._words[1]["unit"] != unit:
+            self._words = drift.words(self._channel, unit, self.baseline, self._subgroup)
+        reason, details = self._words
+        return Finding(
+            check="pattern",
+            outcome=Outcome.WARN,
+            label=drift.label,
+            score=drift.score,
+            reason=reason,
+            details={**details, "parts_ago": drift.age * self._subgroup + filled - 1},
+        )

@@ -1,0 +1,28 @@
+"""`lineside train pattern`."""
+
+import dataclasses
+
+import click
+
+from lineside_training.commands import Call, training_options
+
+
+@click.command("pattern")
+@training_options
+def command(call: Call) -> None:
+    """Name control-chart patterns on a gauge.
+
+    With no FILE it rebuilds the shipped model from simulated patterns. A FILE has one window in each row, of any one
+    length from 8 to 1024, and a column of labels: `label`, unless --label-column or --labels says otherwise.
+    """
+    from lineside_training import flow
+    from lineside_training.recipes import pattern
+
+    if call.files or call.labels or call.label_column:
+        if not call.labels and not call.label_column:
+            call = dataclasses.replace(call, label_column="label")
+        flow.train(call, "pattern", pattern.fit, needs_good=False)
+    else:
+        flow.check_call(call)
+        fits = {"": pattern.simulated_fit(call.seed, call.false_alarm_every)}
+        flow.write(dataclasses.replace(call, simulated=True), "pattern", fits, data="the eight control-chart patterns")
