@@ -17,7 +17,10 @@ class Link(Protocol):
     """One device's way to the daemon, or to `lineside probe`."""
 
     name: str  # the device's, in the configuration
-    memo: Mapping[str, bytes]  # what the device must know after a restart: unpaired messages, a counter
+
+    @property
+    def memo(self) -> Mapping[str, bytes]:
+        """What the device must know after a restart: unpaired messages, a counter."""
 
     def up(self) -> None:
         """The device works. It counts as down until it says so. Cheap to repeat."""

@@ -123,13 +123,13 @@ class Slot:
         return [known for known in chosen if self._running[known].check.relearn()]
 
     def state(self) -> SlotState:
-        return SlotState(self._subject, {program: running.check.state() for program, running in self._running.items()})
+        states = {program: running.check.state() for program, running in self._running.items()}
+        return SlotState(self._subject, {program: state for program, state in states.items() if state is not None})
 
     def restore(self, state: SlotState) -> None:
         if state.subject == self._subject:
             for program, own in state.programs.items():
-                if own is not None:
-                    self._admit(program).check.restore(own)
+                self._admit(program).check.restore(own)
 
     def budget(self) -> float | None:
         """Records to one false alarm, for the program that has them most often."""

@@ -1,0 +1,73 @@
+import math
+import sqlite3
+
+import numpy as np
+import pytest
+
+from lineside.errors import UserError
+from lineside.events import Ack, Checkpoint, Entry, Label
+from lineside.journal.reader import Journal
+from lineside.journal.store import DAY_S, Batch, Store
+from lineside.records import Outcome, Verdict
+from tests.unit.stations import curve, reading
+
+CHECKPOINT = Checkpoint(cause="routine", box="box", config="", models={}, state=b"")
+
+
+def stored(folder, timed_events):
+    rows = []
+    for seq, (time_s, event) in enumerate(timed_events, 1):
+        verdict = None
+        if source := getattr(event, "source", ""):
+            verdict = Verdict(record="", part=event.part, program="", outcome=Outcome.OK, findings=[], source=source)
+        rows.append((Entry(seq, time_s, "op", event), verdict))
+    store = Store(folder)
+    store.commit(Batch(rows))
+    return store
+
+
+def test_a_record_comes_back_to_the_last_digit(tmp_path):
+    torque_nm = np.r_[np.random.default_rng(0).normal(size=49), np.nan]
+    stored(tmp_path, [(0, curve(torque_nm=torque_nm, part="Ä\0'")), (0, reading(math.nan))]).close()
+    with Journal(tmp_path) as journal:
+        first, second = (entry.event for entry, _ in journal.rows())
+    assert (first.torque_nm.tobytes(), first.part) == (torque_nm.tobytes(), "Ä\0'")
+    assert math.isnan(second.values["value"])
+
+
+def test_rows_are_in_sequence_whatever_the_clock_said_and_filters_combine(tmp_path):
+    events = [(-n, reading(n, part=f"P{n % 3}")) for n in range(1200)] + [(5, Ack(by="operator"))]
+    events += [(5, Label(by="operator", record_seq=2, label=label)) for label in ("burr", "good")]
+    stored(tmp_path, events).close()
+    with Journal(tmp_path) as journal:
+
+        def seqs(**filters):
+            return [entry.seq for entry, _ in journal.rows(**filters)]
+
+        assert seqs() == list(range(1, 1204))
+        assert seqs(source="bore", newest_first=True, limit=700) == list(range(1200, 500, -1))
+        assert seqs(part="P1", since_s=-9) == [2, 5, 8]
+        assert seqs(part="P1' OR '1") == []
+        assert seqs(kinds=["ack"]) == [1201]
+        assert journal.labels() == {2: "good"}
+
+
+@pytest.mark.parametrize(
+    ("today", "sent_seq", "first_kept"),
+    [(9.5, 99, 11), (5000, 99, 11), (9.5, 5, 5), (2.5, 99, 1)],
+    ids=["old days go", "the clock is years ahead", "the broker has not had them", "the clock is behind"],
+)
+def test_retention_keeps_days_of_work_from_a_checkpoint_on(tmp_path, today, sent_seq, first_kept):
+    store = stored(tmp_path, [(day * DAY_S, event) for day in range(10) for event in (CHECKPOINT, reading(1.0))])
+    while store.prune(3, today * DAY_S, sent_seq):
+        pass
+    with Journal(tmp_path) as journal:
+        entry, _ = next(journal.rows())
+    assert (entry.seq, entry.event) == (first_kept, CHECKPOINT)
+
+
+def test_another_programs_database_is_left_alone(tmp_path):
+    with sqlite3.connect(tmp_path / "journal.sqlite3") as db:
+        db.execute("CREATE TABLE orders (id)")
+    with pytest.raises(UserError, match="not a lineside journal"):
+        Store(tmp_path).commit(Batch())
