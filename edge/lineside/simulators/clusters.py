@@ -12,7 +12,7 @@ UNITS = {
 
 
 def rows(rng: np.random.Generator, fault: str | None = None) -> Iterator[dict[str, float | str]]:
-    """With no fault about 4 % of the parts would fail the test; with one, most would."""
+    """With no fault about 3 % of the parts would fail the test; with one, most would."""
     if fault not in (None, *FAULTS):
         raise ValueError(f"{fault!r} is not one of {', '.join(FAULTS)}")
     while True:
@@ -29,7 +29,7 @@ def rows(rng: np.random.Generator, fault: str | None = None) -> Iterator[dict[st
 
 
 def fails(row: Mapping[str, float | str], rng: np.random.Generator) -> bool:
-    """The final test, which finds an open joint, a jammed motor or a pointer that rubs, and now and then something else."""
+    """The final test: it finds an open joint, a jammed motor, a pointer that rubs, and rarely something else."""
     value = {name: float(number) for name, number in row.items()}
     paste = value["paste_volume_pct"] - abs(value["paste_offset_um"]) / 5 + (value["reflow_peak_c"] - 245) / 2
     gap_mm = value["pointer_height_mm"] - value["dial_height_mm"]

@@ -1,0 +1,145 @@
+"""What a process in control looks like: how each row follows from the last, and how windows of rows vary."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lineside.features.multivariate import Baseline, Window, sums
+from lineside.records import Floats
+
+Mask = NDArray[np.bool_]
+
+BLOCKS = 5
+RIDGES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 1e9)  # per row; the last leaves each variable to its own past
+EXACT = 1e-4  # variance left to a relation that was exact in training, such as a total and its parts
+COARSE = 0.25  # with this share of repeated readings, a run of equal ones says nothing about spread
+
+
+def fit_baseline(rows: Floats, use: Mask, windows: tuple[int, ...], subgroups: bool, faults: list[Floats]) -> Baseline:
+    """Fits to `rows[use]`, which are in time order. `faults` holds the rows of each labelled fault."""
+    k, good = rows.shape[1], rows[use]
+    centre, step = good.mean(axis=0), _steps(good)
+    sigma = np.where(step > 0, good.std(axis=0), np.maximum(np.abs(centre), 1) * 1e-4)
+    standard = (rows - centre) / sigma
+    if subgroups:  # hours may lie between two subgroups, so one foretells nothing of the next
+        lag, surprise = np.zeros((k, k)), standard[use]
+    else:
+        pairs = use[1:] & use[:-1]
+        lag, surprise = _fit_lag(standard[:-1][pairs], standard[1:][pairs])
+    surprise_sigma = np.where(step > 0, np.maximum(np.sqrt(np.square(surprise).mean(axis=0)), 1e-3), 1)
+    surprise = surprise / surprise_sigma
+    step = step / sigma / surprise_sigma
+
+    covariance = _lumpy(_covariance(surprise), step)
+    level = _lumpy(_covariance(standard[use]), step * surprise_sigma)
+    first = _power(level, -0.5) @ _power(covariance, 0.5)
+    none = np.empty((2, 0))
+    baseline = Baseline(centre, sigma, lag, first, surprise_sigma, ())
+    known = np.array([baseline.surprises(fault)[1:].mean(axis=0) for fault in faults]).reshape(-1, k)
+    baseline = replace(baseline, windows=(Window(1, *_directions(baseline, 1, covariance, known), none, none),))
+
+    totals = baseline.running_totals(surprise)
+    fine = (np.diff(good, axis=0) == 0).mean(axis=0) < COARSE
+    fitted = list(baseline.windows)
+    for length in windows:
+        stride = length if subgroups else max(length // 4, 1)
+        summed = sums(totals, length, np.arange(length - 1, len(surprise), stride))
+        independent = len(surprise) / length * (1 if subgroups else 1.5)
+        of_sums = _lumpy(_covariance_of_sums(summed.surprise, length * covariance, independent), step)
+        squares = _moments(summed.squares, np.r_[np.full(k, length), length * k], least=1)
+        scatter = _moments(summed.scatter, np.full(k, length - 1), least=0)
+        scatter[0] *= fine
+        fitted.append(Window(length, *_directions(baseline, length, of_sums, known), squares, scatter))
+    return replace(baseline, windows=tuple(fitted))
+
+
+def _steps(rows: Floats) -> Floats:
+    """The least difference between two readings of each variable; 0 for a constant."""
+    gaps = np.diff(np.sort(rows, axis=0), axis=0)
+    return np.asarray(np.nan_to_num(np.where(gaps > 0, gaps, np.inf).min(axis=0), posinf=0))
+
+
+def _fit_lag(before: Floats, after: Floats) -> tuple[Floats, Floats]:
+    """Ridge VAR(1) around each variable's own AR(1), and its errors on blocks that it was not fitted to."""
+    blocks = np.array_split(np.arange(len(before)), BLOCKS)
+    grams = np.array([before[block].T @ before[block] for block in blocks])
+    crosses = np.array([before[block].T @ after[block] for block in blocks])
+
+    def solve(gram: Floats, cross: Floats, count: int, ridge: float) -> Floats:
+        own = np.clip(np.diag(cross) / np.maximum(np.diag(gram), 1e-9), -1, 1)
+        own *= np.maximum(1 - 4 / np.maximum(count * own**2, 1e-9), 0)  # none within two standard errors of none
+        rest = np.linalg.solve(gram + ridge * count * np.eye(len(own)), cross - gram * own)
+        return np.asarray(np.diag(own) + rest)
+
+    def errors(ridge: float) -> Floats:
+        parts = []
+        for block, gram, cross in zip(blocks, grams, crosses, strict=True):
+            lag = solve(grams.sum(axis=0) - gram, crosses.sum(axis=0) - cross, len(before) - len(block), ridge)
+            parts.append(after[block] - before[block] @ lag)
+        return np.concatenate(parts)
+
+    best = min(RIDGES, key=lambda ridge: np.log(np.square(errors(ridge)).mean(axis=0) + 1e-9).sum())
+    return solve(grams.sum(axis=0), crosses.sum(axis=0), len(before), best), errors(best)
+
+
+def _covariance(values: Floats) -> Floats:
+    """About zero, with as much shrinkage as makes held-out blocks most likely."""
+    count, k = values.shape
+    scatter = values.T @ values
+    shares = np.array([EXACT, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1])[:, None]
+    loss = np.zeros(len(shares))
+    for block in np.array_split(values, BLOCKS):
+        held = block.T @ block
+        variances, axes = np.linalg.eigh((scatter - held) / (count - len(block)))
+        shrunk = (1 - shares) * variances + shares
+        loss += (len(block) * np.log(shrunk) + ((held @ axes) * axes).sum(axis=0) / shrunk).sum(axis=1)
+    share = shares[loss.argmin(), 0]
+    covariance: Floats = (1 - share) * scatter / count + share * np.eye(k)
+    np.fill_diagonal(covariance, 1)  # constants too
+    return covariance
+
+
+def _covariance_of_sums(summed: Floats, if_independent: Floats, count: float) -> Floats:
+    """A process that wanders has sums that vary more than its rows suggest. Believed as far as it exceeds chance."""
+    k, root = len(if_independent), _power(if_independent, 0.5)
+    white = summed @ np.linalg.inv(root)
+    seen = white.T @ white / len(white)
+    spread = np.sqrt(np.maximum(np.diag(seen), 1e-9))
+    logs, correlation = np.log(spread), seen / np.outer(spread, spread) - np.eye(k)
+    logs[spread < 1e-3] = 0
+    np.fill_diagonal(correlation, 0)
+    spread = np.exp(logs * _beyond_chance(np.square(logs).sum(), k / (2 * count)))
+    correlation *= _beyond_chance(np.square(correlation).sum(), k * (k - 1) / count)
+    return np.asarray(root @ ((correlation + np.eye(k)) * np.outer(spread, spread)) @ root)
+
+
+def _beyond_chance(seen: float, by_chance: float) -> float:
+    return max(1 - by_chance / seen, 0) if seen > 0 else 0
+
+
+def _lumpy(covariance: Floats, step: Floats) -> Floats:
+    """Widens rare flags and counts, whose first event would otherwise stand dozens of σ out."""
+    variance = np.diag(covariance)
+    return np.asarray(covariance + np.diag(np.maximum(1.25 * step * np.sqrt(variance) - variance, 0)))
+
+
+def _directions(baseline: Baseline, rows: int, covariance: Floats, known: Floats) -> tuple[Floats, Floats]:
+    k, whiten = len(covariance), _power(covariance, -0.5)
+    # What a lasting shift of each variable adds to a window: all of it once, then what the lag does not foretell.
+    shifts = (np.eye(k) - baseline.lag * (1 - 1 / rows)) / baseline.surprise_sigma
+    precision = whiten @ whiten
+    together = np.linalg.eigh(covariance)[1][:, -1:]  # the way a common cause moves them
+    directions = np.hstack([precision @ shifts.T, np.eye(k), together, precision @ known.T])
+    return whiten, directions / np.sqrt(np.maximum(((covariance @ directions) * directions).sum(axis=0), 1e-18))
+
+
+def _moments(values: Floats, freedom: NDArray[np.int_], least: float) -> Floats:
+    """Mean and variance of mean squares, never tighter than normal data would be."""
+    mean = np.maximum(values.mean(axis=0), least)
+    return np.array([mean, np.maximum(values.var(axis=0), np.maximum(2 * mean**2 / freedom, 1e-12))])
+
+
+def _power(matrix: Floats, exponent: float) -> Floats:
+    variances, axes = np.linalg.eigh(matrix)
+    return np.asarray((axes * np.maximum(variances, 1e-12) ** exponent) @ axes.T)

@@ -1,0 +1,14 @@
+"""What is said of a fitted model, in the terminal, the report and the card."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lineside.drawing.html import Html
+
+
+@dataclass(frozen=True)
+class Told:
+    summary: list[str]
+    warnings: list[str]
+    report: list[Html]
+    performance: dict[str, Any]
