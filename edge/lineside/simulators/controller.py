@@ -3,13 +3,11 @@
 import asyncio
 import itertools
 import random
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from lineside.cli.options import file_options
@@ -18,10 +16,10 @@ from lineside.files.options import ReadOptions
 from lineside.protocols.open_protocol.results import LOOSENING
 from lineside.records import Curve, Outcome
 from lineside.simulators import console
-from lineside.simulators.bolts import FAULTS, bolt
 from lineside.simulators.controller_client import Behaviour
 from lineside.simulators.controller_device import Controller
 from lineside.simulators.controller_messages import MAX_TRACE_SAMPLES, STATION
+from lineside.simulators.workpieces import Workpieces, read_played, workpiece_options
 
 __all__ = ["Behaviour", "Controller", "command"]
 
@@ -42,15 +40,10 @@ def change(behaviour: Behaviour, name: str, text: str) -> None:
 class Operator:
     """Decides what the controller tightens next, and takes the typed commands."""
 
-    def __init__(
-        self, controller: Controller, curves: list[Curve], seed: int, fault_rate: float, always_ok: bool
-    ) -> None:
-        self._controller, self._fault_rate, self._always_ok = controller, fault_rate, always_ok
-        self._played: Iterator[Curve] | None = itertools.cycle(curves) if curves else None
-        self._rng, self._noise = np.random.default_rng(seed), random.Random(seed)
-        self._parts = (f"SIM{seed}-{n:06}" for n in itertools.count(1))
+    def __init__(self, controller: Controller, workpieces: Workpieces) -> None:
+        self._controller, self._workpieces, self._next = controller, workpieces, workpieces.next
+        self._noise = random.Random(0)
         self._jobs: set[asyncio.Task[int]] = set()
-        self._part = self._program = ""
 
     def commands(self) -> console.Commands:
         controller = self._controller
@@ -80,11 +73,11 @@ class Operator:
 
     def part(self, name: str = "") -> None:
         """[VIN]  Name the part from now on."""
-        self._part = name
+        self._workpieces.part = name
 
     def program(self, number: str) -> None:
         """NUMBER  Change over to this program."""
-        self._program = _program(number)
+        self._workpieces.program = _program(number)
 
     def miss(self, count: str = "1") -> None:
         """[N]  Tighten without telling anyone: the results are only stored."""
@@ -120,17 +113,6 @@ class Operator:
         """NAME VALUE  Change a behaviour, as --set does."""
         change(self._controller.behaviour, name, value)
 
-    def _next(self, fault: str = "") -> tuple[Curve, dict[str, Any]]:
-        if self._played and not fault:
-            curve = next(self._played)
-            part, facts = curve.part or curve.id, {"record": curve.id}
-        else:
-            fault = fault or (str(self._rng.choice(FAULTS)) if self._rng.random() < self._fault_rate else "good")
-            curve = bolt(self._rng, None if fault == "good" else fault)
-            part, facts = next(self._parts), {"fault": fault}
-        status = Outcome.OK if self._always_ok else curve.controller
-        return replace(curve, part=self._part or part, program=self._program or curve.program, controller=status), facts
-
     def _start(self, curve: Curve, **how: Any) -> None:
         self._jobs.add(job := asyncio.create_task(self._controller.tighten(curve, **how)))
         job.add_done_callback(self._jobs.discard)
@@ -148,42 +130,13 @@ def _program(name: str) -> str:
     return name
 
 
-def _playable(files: tuple[Path, ...], options: ReadOptions, program: str) -> list[Curve]:
-    from lineside.files.records import read_curves
-
-    curves = read_curves(files, options)
-    if not curves:
-        raise UserError("the files hold no curves")
-    for curve in curves:
-        _program(program or curve.program or "1")
-        if len(curve.torque_nm) > MAX_TRACE_SAMPLES:
-            raise UserError(f"curve {curve.id} has more than the {MAX_TRACE_SAMPLES} samples that fit in a trace")
-    return curves
-
-
 @click.command()
-@click.argument("files", nargs=-1, type=click.Path(exists=True, path_type=Path), metavar="[FILE]...")
 @click.option("--port", type=click.IntRange(0, 65535), default=4545, show_default=True, help="On loopback; 0 for any.")
 @click.option("--serial", is_flag=True, help="Use a pseudo-terminal instead.")
 @click.option(
     "--link", type=click.Path(path_type=Path), help="A symbolic link to the pseudo-terminal. Implies --serial."
 )
-@click.option(
-    "--count", type=click.IntRange(0), help="Tightenings; 0 for only on command.  [default: the files', or endless]"
-)
-@click.option(
-    "--interval",
-    type=click.FloatRange(0),
-    default=2.0,
-    show_default=True,
-    help="Seconds; 0 for as fast as acknowledged.",
-)
-@click.option("--always-ok", is_flag=True, help="Report OK, whatever the files say.")
-@click.option(
-    "--fault-rate", type=click.FloatRange(0, 1), default=0.0, help="The share of generated bolts with a fault."
-)
-@click.option("--seed", type=click.IntRange(0), default=0, help="For the generated bolts.")
-@click.option("--program", type=click.IntRange(0, 999), help="Instead of the files' own, or 1.")
+@workpiece_options
 @click.option("--first-id", type=click.IntRange(1, 2**32 - 1), default=1, help="The first tightening id.")
 @click.option(
     "--set",
@@ -200,13 +153,10 @@ def command(
     link: Path | None,
     count: int | None,
     interval: float,
-    always_ok: bool,
-    fault_rate: float,
-    seed: int,
-    program: int | None,
     first_id: int,
     changes: tuple[str, ...],
     options: ReadOptions,
+    **made: Any,
 ) -> None:
     """A tightening controller that speaks Open Protocol. It plays the curves in files, or generates bolts.
 
@@ -215,14 +165,16 @@ def command(
     behaviour = Behaviour()
     for text in changes:
         change(behaviour, *text.partition("=")[::2])
-    curves = _playable(files, options, "" if program is None else str(program)) if files else []
-
+    curves = read_played(files, options)
+    workpieces = Workpieces(curves, **made)
+    for curve in curves:
+        _program(workpieces.program or curve.program or "1")
+        if len(curve.torque_nm) > MAX_TRACE_SAMPLES:
+            raise UserError(f"curve {curve.id} has more than the {MAX_TRACE_SAMPLES} samples that fit in a trace")
     controller = Controller(
         port, serial=serial or bool(link), link=link, first_id=first_id, behaviour=behaviour, say=console.say
     )
-    operator = Operator(controller, curves, seed, fault_rate, always_ok)
-    if program is not None:
-        operator.program(str(program))
+    operator = Operator(controller, workpieces)
 
     async def main() -> None:
         try:

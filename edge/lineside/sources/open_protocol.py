@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from lineside.devices import Device, Link, SourceSettings
 from lineside.errors import DeviceError
-from lineside.protocols.open_protocol.dialogue import TICK_S
+from lineside.protocols.open_protocol.dialogue import CONNECTING, TICK_S
 from lineside.protocols.open_protocol.framing import Message, to_controller
 from lineside.protocols.open_protocol.pairing import MAX_FETCHED
 from lineside.protocols.open_protocol.session import Session
@@ -109,7 +109,7 @@ class OpenProtocolSource:
     def __init__(self, settings: OpenProtocolSettings, link: Link) -> None:
         self._settings, self._link = settings, link
         self._session = Session(settings, serial=bool(settings.device), has=link.has)
-        self._restored = False
+        self._restored = self._was_up = False
         self._wire: _Wire | None = None
         self._acknowledging: asyncio.Task[None] | None = None
 
@@ -125,7 +125,7 @@ class OpenProtocolSource:
                 try:
                     await self._converse(wire)
                 except DeviceError:
-                    if not self._session.falling_back:
+                    if self._was_up or not self._session.falling_back:
                         raise
 
     @contextlib.asynccontextmanager
@@ -150,7 +150,7 @@ class OpenProtocolSource:
             transport.abort()  # not `close`, which would wait on a dead peer with its socket open
 
     async def _converse(self, wire: _Wire) -> None:
-        session, self._wire = self._session, wire
+        session, self._wire, self._was_up = self._session, wire, False
         try:
             session.connected(self._now())
             while True:
@@ -178,9 +178,10 @@ class OpenProtocolSource:
         session, out = self._session, self._session.out
         trouble = session.trouble(self._now())
         if not trouble:
+            self._was_up = True
             self._link.up()  # first, so that a record which ends the trouble sets the light only once
         self._submit()
-        if trouble:
+        if trouble and trouble != CONNECTING:  # it is down already, for a reason that says more
             self._link.down(trouble)
         self._send(out.requests)
         out.requests.clear()

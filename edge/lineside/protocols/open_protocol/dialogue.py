@@ -10,13 +10,14 @@ from lineside.protocols.open_protocol.framing import Message
 from lineside.protocols.open_protocol.options import Options
 from lineside.protocols.open_protocol.outbox import Outbox
 
+CONNECTING = "connecting"
 TICK_S = 0.5
 _QUIET_S = 0.6  # so, with the ticks, one keep-alive a second, and a dead controller is known within 3 s
 _UNANSWERED_S = 1.4
 _MAX_MUTE_S = 5.0  # the controller hangs up after 15 s without a word from us
 _REST_S = 30.0  # before a request that was refused in every form is tried again
 _PAUSE_S = 1.0  # after "busy" and the like
-_STATION_ID = slice(160, 170)  # in MID 0002 revision 6
+_STATION_ID = slice(161, 171)  # in MID 0002 revision 6
 
 _NAMES = {
     Mid.START: "MID 0001 (start)",
@@ -101,12 +102,12 @@ class Dialogue:
 
     def trouble(self, now_s: float) -> str:
         """Why tightenings cannot be expected to arrive whole, or "" when they can."""
-        if self._pinged_s is not None and now_s - self._pinged_s >= _UNANSWERED_S:
+        if self._is_silent(now_s):
             return "the controller does not answer"
         for request in self._needed():
             if not request.granted:
                 advice = ", so curves are unavailable; `traces = false` judges results alone" * (request is self.traces)
-                return request.trouble + advice if request.trouble else "connecting"
+                return request.trouble + advice if request.trouble else CONNECTING
         return ""
 
     def ask_next(self, old_id: int | None, now_s: float) -> None:
@@ -129,7 +130,7 @@ class Dialogue:
         if self._pinged_s is not None and now_s - self._pinged_s >= timeout_s:
             raise DeviceError("the controller does not answer")
         if (asked := self._asked) and now_s - self._asked_s >= timeout_s:
-            if asked in (self.start, self.results):
+            if asked in (self.start, self.results) or self._is_silent(now_s):
                 raise DeviceError(f"the controller does not answer {_NAMES[asked.mid]}")
             self._asked = None
             asked.give_up("does not answer {}", now_s + _REST_S)
@@ -165,11 +166,16 @@ class Dialogue:
             request.give_up(how, now_s + _REST_S)
         else:  # not only 97: some controllers refuse a revision with a generic code
             self.falling_back = request.fail(how, now_s)
+        if request.not_before_s > now_s + _PAUSE_S:
+            self._out.count("refusals", request.trouble)
         if request is self.start and code in codes.PASSING:
             raise DeviceError(request.trouble)
 
     def has_history(self, now_s: float) -> bool:
         return self.history.not_before_s - now_s <= _PAUSE_S
+
+    def _is_silent(self, now_s: float) -> bool:
+        return self._pinged_s is not None and now_s - self._pinged_s >= _UNANSWERED_S
 
     def _needed(self) -> tuple[_Request, ...]:
         return (self.start, self.results, self.traces) if self._options.traces else (self.start, self.results)

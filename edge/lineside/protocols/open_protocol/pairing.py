@@ -81,15 +81,15 @@ class Pairing:
 
     def add_result(self, result: Result, message: Message, now_s: float) -> bool:
         """False for a repeat."""
-        if self.knows(result):
+        held = self._held.get(result.id)
+        if held and held.result and held.result.fetched and held.result.key == result.key and not result.fetched:
+            held.result = None  # it was not missed after all
+        elif self.knows(result):
             self._out.count("repeats", f"result {result.id} came again")
             return False
         if result.ok and self._recorded(orphan_key(result.key)):  # a NOK is worth a second record
             self._out.count("late_results", f"result {result.id} came after its curve was recorded as not judged")
             return True
-        latest = self._held[next(reversed(self._held))] if self._held else None
-        if latest and latest.result and not result.fetched and not self._is_judged(latest):
-            self._close(latest)  # a loosening need not have a curve, and must not be recorded after what followed it
         held = self._place(result.id, result.time, now_s, lambda held: held.result is not None)
         held.result = result
         expected = self._options.traces and not self.no_curves and result.operation in (TIGHTENING, LOOSENING)
@@ -139,11 +139,18 @@ class Pairing:
     def _place(self, id: int, time: str, now_s: float, taken: Callable[[_Held], bool]) -> _Held:
         if held := self._held.get(id):
             # Between two connections the controller may have restarted, and given the id to another part.
-            by_id_alone = held.connection == self._connection and not self._id_offset and self._options.pair_by == "id"
-            if not taken(held) and (by_id_alone or _same_time(held.time, time)):
+            same = held.time == time or (
+                not self._id_offset
+                and self._options.pair_by == "id"
+                and (held.connection == self._connection or _same_time(held.time, time))
+            )
+            if same and not taken(held):
                 held.latest_s = now_s
                 return held
             self._close(held)
+        last = self._held[next(reversed(self._held))] if self._held else None
+        if last and not self._is_judged(last):
+            self._close(last)  # a loosening need not have a curve, and must not be recorded after what followed it
         while len(self._held) >= MAX_HELD or self._bytes > MAX_HELD_BYTES:
             self._close(next(iter(self._held.values())))
         order, connection = next(self._order), self._connection
@@ -172,7 +179,8 @@ class Pairing:
                 continue
             lone, curve = sorted(pair, key=lambda held: len(held.traces))
             if lone.result and not lone.traces and not curve.result and self._belong(lone.result, curve.traces):
-                self._id_offset = curve.traces[TORQUE].id - lone.id
+                trace_id = curve.traces[TORQUE].id
+                self._id_offset = trace_id - lone.id if trace_id else 0  # spares the next ones the wait
                 del self._held[curve.id]
                 lone.traces, lone.memo_bytes = curve.traces, lone.memo_bytes | curve.memo_bytes
                 self._close(lone)
@@ -186,7 +194,7 @@ class Pairing:
         if self._options.pair_by == "time":
             return True
         peak_nm = abs(torque.values(self._options.byte_order)).max(initial=0)
-        apart = torque.id == 0 or abs(torque.id - result.id) > _FAR_IDS
+        apart = torque.id in (0, result.id) or abs(torque.id - result.id) > _FAR_IDS
         return apart and math.isclose(peak_nm, abs(result.torque_nm), rel_tol=_SAME_TORQUE)
 
     def _close(self, held: _Held) -> None:
@@ -196,6 +204,7 @@ class Pairing:
         self._out.memo.update(dict.fromkeys(held.memo_bytes))
         self._bytes -= sum(held.memo_bytes.values())
         self._closed[curve.key] = None
+        self._curveless.pop(held.id, None)
         if held.result and len(held.traces) < 2:
             self._curveless[held.id] = held.result.time
         for recent in (self._closed, self._curveless):

@@ -157,7 +157,9 @@ class Session:
             self.out.count("garbage", f"the controller sent an old result that cannot be read: {error}")
             self._fetched(self._backlog.no_history(), now_s)
             return
-        ours = result.station is None or self._dialogue.station in (None, result.station)
+        ours = not (result.station and self._dialogue.station) or result.station == self._dialogue.station
+        if not ours:
+            self.out.count("other_stations", f"stored result {result.id} belongs to station {result.station}")
         self._fetched(self._backlog.answer(result, message, ours), now_s)
 
     def _fetched(self, found: list[tuple[Result, Message]], now_s: float) -> None:
