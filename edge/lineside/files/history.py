@@ -11,8 +11,9 @@ from lineside.errors import UserError
 from lineside.files.labels import GOOD, Labelled
 from lineside.journal.format import RECORD_KINDS
 from lineside.journal.reader import Journal
-from lineside.records import TIGHTENING, Curve, Outcome, Reading, Record, Verdict
+from lineside.records import LEARNING, RECORDED, TIGHTENING, WAITING, Curve, Outcome, Reading, Record, Verdict
 
+NO_FAULT = (LEARNING, RECORDED, WAITING)  # labels of `unjudged` findings that hold nothing against the record
 _BATCH = 256
 
 
@@ -25,7 +26,7 @@ def sources_in(journal: Journal) -> dict[str, str]:
     return found
 
 
-def choose_source(journal: Journal, source: str | None, *, curves: bool = False) -> str:
+def choose_source(journal: Journal, source: str | None, *, curves: bool = False, station: str | None = None) -> str:
     sources = sources_in(journal)
     if not sources:
         raise UserError(f"{journal.path}: the journal holds no records yet")
@@ -34,14 +35,18 @@ def choose_source(journal: Journal, source: str | None, *, curves: bool = False)
             raise UserError(f"{journal.path}: there are no records of {source!r}, only of {', '.join(sources)}")
         return source
     fitting = [name for name, kind in sources.items() if kind == "curve" or not curves] or list(sources)
+    if station is not None:
+        fitting = [name for name in fitting if any(journal.rows(source=name, station=station, limit=1))] or fitting[:1]
     if len(fitting) > 1:
         raise UserError(f"{journal.path}: it holds records of {', '.join(fitting)}; pick one with --source")
     return fitting[0]
 
 
-def judged_in(journal: Journal, source: str | None) -> Iterator[tuple[int, Record, Verdict]]:
+def judged_in(
+    journal: Journal, source: str | None, since_s: float | None = None, until_s: float | None = None
+) -> Iterator[tuple[int, Record, Verdict]]:
     """Each record has the id, part and program that it was judged under, which a scanner or the PLC may have given."""
-    for entry, verdict in journal.rows(kinds=RECORD_KINDS, source=source):
+    for entry, verdict in journal.rows(kinds=RECORD_KINDS, source=source, since_s=since_s, until_s=until_s):
         if verdict and isinstance(record := entry.event, Curve | Reading):
             named = {"id": verdict.record, "part": verdict.part, "program": verdict.program, "source": verdict.source}
             yield entry.seq, structs.replace(record, **named), verdict
@@ -61,11 +66,11 @@ def labelled_in(path: Path, source: str | None, *, curves: bool) -> Iterator[tup
     with Journal(path) as journal:
         given = journal.labels()
         for seq, record, verdict in judged_in(journal, choose_source(journal, source, curves=curves)):
-            label = given.get(seq) or ("" if _is_suspect(record, verdict) else GOOD)
+            label = given.get(seq) or ("" if is_suspect(record, verdict) else GOOD)
             yield record, Labelled(label, record.part) if label else None
 
 
-def _is_suspect(record: Record, verdict: Verdict) -> bool:
+def is_suspect(record: Record, verdict: Verdict) -> bool:
     if record.fault or verdict.outcome is Outcome.NOK:
         return True
     if any(f.check == "limits" and f.outcome in (Outcome.NOK, Outcome.WARN) for f in verdict.findings):
@@ -73,8 +78,5 @@ def _is_suspect(record: Record, verdict: Verdict) -> bool:
     if isinstance(record, Curve):
         return record.controller is Outcome.NOK or record.operation != TIGHTENING or bool(record.flaw())
     gaps = [isinstance(value, float) and not math.isfinite(value) for value in record.values.values()]
-    return all(gaps) or (any(gaps) and verdict.outcome is Outcome.UNJUDGED and _was_checked(verdict))
-
-
-def _was_checked(verdict: Verdict) -> bool:
-    return any(finding.name and not finding.shadow for finding in verdict.findings)
+    refused = any(f.outcome is Outcome.UNJUDGED and f.label not in NO_FAULT for f in verdict.findings)
+    return all(gaps) or (any(gaps) and refused)

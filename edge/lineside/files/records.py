@@ -30,7 +30,7 @@ def expand(paths: Paths) -> list[Path]:
             found.append(path)
             continue
         inside = [file for file in path.rglob("*") if file.is_file() and not _is_hidden(file.relative_to(path))]
-        inside = [f for f in inside if _is_json(f)] or [f for f in inside if f.name.lower().endswith(_TABLES)]
+        inside = [f for f in inside if is_json(f)] or [f for f in inside if f.name.lower().endswith(_TABLES)]
         if not inside:
             raise UserError(f"{path}: this folder holds no .json or .csv file, and no journal")
         found += sorted(inside, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
@@ -41,7 +41,7 @@ def _is_hidden(path: Path) -> bool:
     return any(part.startswith(".") for part in path.parts)
 
 
-def _is_json(path: Path) -> bool:
+def is_json(path: Path) -> bool:
     return path.name.lower().endswith(_JSON)
 
 
@@ -49,12 +49,12 @@ def read_records(paths: Paths, options: ReadOptions = DEFAULTS) -> Iterator[list
     """In the order of the files and their rows. No batch is empty."""
     batch: list[Record] = []
     for path in expand(paths):
-        if _is_json(path):
+        if is_json(path):
             batch.append(_read_rexroth(path, options))
-        if batch and (len(batch) == _JSON_BATCH or not _is_json(path)):
+        if batch and (len(batch) == _JSON_BATCH or not is_json(path)):
             yield batch
             batch = []
-        if not _is_json(path):
+        if not is_json(path):
             yield from read_file(path, options, mixed=True)
     if batch:
         yield batch
@@ -62,7 +62,7 @@ def read_records(paths: Paths, options: ReadOptions = DEFAULTS) -> Iterator[list
 
 def read_file(path: Path, options: ReadOptions, *, curves: bool = False, mixed: bool = False) -> Iterator[list[Record]]:
     """`curves` makes it an error if a table holds none. Only with `mixed` may a journal give several sources."""
-    if _is_json(path):
+    if is_json(path):
         yield [_read_rexroth(path, options)]
     elif is_journal(path):
         yield from history.records_in(path, options.source, mixed=mixed, curves=curves)

@@ -1,0 +1,139 @@
+"""`lineside export` and `lineside backup`."""
+
+import logging
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lineside.cli.times import period_options
+from lineside.errors import UserError
+from lineside.files.atomic import replacing
+from lineside.journal.format import FILE_NAME
+from lineside.journal.reader import Journal, is_journal
+from lineside.records import Outcome
+
+if TYPE_CHECKING:
+    from lineside.export.selection import Item
+
+log = logging.getLogger(__name__)
+
+FORMATS = ("csv", "jsonl", "dfq", "labels")
+_BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".dfq": "dfq"}
+
+journal_argument = click.argument("path", metavar="JOURNAL", type=click.Path(exists=True, path_type=Path))
+
+
+@click.command()
+@journal_argument
+@click.option("--format", "form", type=click.Choice(FORMATS), help="By default from the name of --out, or else csv.")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Instead of standard output.")
+@period_options
+@click.option("--station", metavar="NAME")
+@click.option("--source", metavar="NAME")
+@click.option("--part", "--serial", metavar="SERIAL", help="One serial number.")
+@click.option("--outcome", "outcomes", type=click.Choice([o.value for o in Outcome]), multiple=True)
+@click.option("--bypassed", is_flag=True, help="Only what was built during a bypass.")
+@click.option("--curves", is_flag=True, help="The samples: as csv, in the form that `train` reads; or in jsonl.")
+@click.option("--decimal", type=click.Choice(["point", "comma"]), default="point", help="A comma brings semicolons.")
+def export(
+    path: Path, form: str | None, out: Path | None, curves: bool, decimal: str, outcomes: tuple[str, ...], **chosen: Any
+) -> None:
+    """Write records with their verdicts as CSV, JSON Lines or Q-DAS DFQ.
+
+    JOURNAL is its file, its data_dir or the configuration. The daemon may be running.
+    """
+    from lineside.export import dfq, json_lines, tables
+    from lineside.export.selection import Selected, Selection
+    from lineside.export.spool import Spool
+    from lineside.files.history import choose_source
+
+    form = form or _BY_SUFFIX.get(out.suffix.lower() if out else "", "csv")
+    if curves and form == "dfq":
+        raise UserError("--curves goes with csv or jsonl; DFQ holds a curve's peak torque, angle and duration")
+    if decimal == "comma" and (curves or form != "csv"):
+        raise UserError("--decimal goes with the csv of records")
+    if None not in (chosen["since_s"], chosen["until_s"]) and chosen["since_s"] >= chosen["until_s"]:
+        raise UserError("--since must be before --until")
+    is_file = out is not None and str(out) != "-" and (out.is_file() or not out.exists())
+    if out and not out.parent.is_dir():
+        raise UserError(f"{out}: there is no folder {out.parent}")
+    with _open(path, out) as journal, tempfile.TemporaryFile(dir=out.parent if out and is_file else None) as scratch:
+        one_joint = curves and form != "jsonl" and chosen["part"] is None  # training must not pool two tools' curves
+        if chosen["source"] is not None or one_joint:
+            chosen["source"] = choose_source(journal, chosen["source"], curves=curves, station=chosen["station"])
+        selected = Selected(journal, Selection(outcomes=tuple(map(Outcome, outcomes)), **chosen))
+        items, box = _counted(selected), selected.configurations.box
+        if form == "dfq":
+            pieces = dfq.dfq(items, selected.configurations, Spool(scratch))
+        elif form == "jsonl":
+            pieces = json_lines.json_lines(items, box, curves=curves)
+        elif form == "labels":
+            pieces = tables.label_rows(items)
+        elif curves:
+            pieces = tables.sample_rows(items)
+        else:
+            pieces = tables.record_rows(items, box, Spool(scratch), "." if decimal == "point" else ",")
+        _write(pieces, out, is_file)
+
+
+def _write(pieces: Iterable[bytes], out: Path | None, is_file: bool) -> None:
+    if out is None or str(out) == "-":
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.flush()
+    elif is_file:
+        with replacing(out.resolve()) as partial, partial.open("wb") as file:
+            file.writelines(pieces)
+    else:  # a pipe or a device, which must not be replaced
+        with out.open("wb") as file:
+            file.writelines(pieces)
+
+
+def _counted(items: Iterable["Item"]) -> Iterator["Item"]:
+    count = 0
+    for item in items:
+        count += item.record is not None
+        yield item
+    log.info("%s records match", f"{count:,}")
+
+
+def _open(path: Path, out: Path | None) -> Journal:
+    named = path
+    if path.suffix.lower() == ".toml":
+        from lineside.config import data_dir
+
+        path = data_dir(path)
+    if not is_journal(path):
+        raise UserError(f"{path}: there is no journal here; name its file, its data_dir or the configuration")
+    file = (path / FILE_NAME if path.is_dir() else path).resolve()
+    if out and out.resolve() in (named.resolve(), *(Path(f"{file}{suffix}") for suffix in ("", "-wal", "-shm"))):
+        raise UserError(f"{out}: this is what is being read; name another file")
+    return Journal(path)
+
+
+@click.command()
+@journal_argument
+@click.argument("target", type=click.Path(path_type=Path))
+@click.option("--replace", is_flag=True, help="Replace an earlier backup of that name.")
+def backup(path: Path, target: Path, replace: bool) -> None:
+    """Copy a journal, with its models and configurations, while the daemon runs.
+
+    JOURNAL is its file, its data_dir or the configuration. In a TARGET that is a folder, the copy is named by the time.
+    """
+    from datetime import datetime
+
+    from lineside.export.backup import back_up
+
+    if target.is_dir():
+        target /= f"journal-{datetime.now():%Y%m%d-%H%M%S}.sqlite3"
+    with _open(path, target) as journal:
+        if target.exists() and not (replace and target.is_file()):
+            raise UserError(f"{target} exists; name another file, or add --replace")
+        if Path(f"{target}-wal").exists():
+            raise UserError(f"{target} is a journal that is in use, or was not closed; name another file")
+        entries = back_up(journal, target)
+    log.info("copied and checked %s entries", f"{entries:,}")
+    click.echo(target)
