@@ -48,9 +48,8 @@ class PrintingLink:
 
     def submit(self, *events: Record | PartOpened | Ack, memo: Memo | None = None) -> None:
         self.memo = {key: fact for key, fact in {**self.memo, **(memo or {})}.items() if fact is not None}
-        self._submitted = True
         for event in events:
-            self.worked = True
+            self.worked = self._submitted = True
             self.say(in_words(event))
         if self._left is not None:
             self._left -= len(events)
@@ -60,7 +59,10 @@ class PrintingLink:
     async def stored(self) -> bool:
         if self._submitted and not self._warned:
             self._warned = True
-            print(f"{self.name} is told that its results were taken, and no journal gets them", file=sys.stderr)
+            print(
+                f"If {self.name} waits for an acknowledgement, it now gets one for a part that no journal has.",
+                file=sys.stderr,
+            )
         return True
 
     def has(self, key: str) -> bool:
@@ -148,7 +150,7 @@ async def run_probe(config: Config, name: str, seconds: float | None, count: int
 
 
 def _address(settings: DeviceSettings) -> str:
-    where = [getattr(settings, key, None) for key in ("host", "port", "folder")]
+    where = [getattr(settings, key, None) for key in ("host", "port", "path")]
     return ":".join(map(str, filter(None, where))) or f"that {settings.kind}"
 
 

@@ -82,6 +82,15 @@ class SerialPort:
                 await self._woken.wait()
         self.check()
 
+    def hold(self, held: bool) -> None:
+        """While it is held, input waits in the kernel."""
+        if self._error:
+            return
+        if held:
+            self._loop.remove_reader(self._fd)
+        else:
+            self._loop.add_reader(self._fd, self._read)
+
     def wake(self) -> None:
         self._woken.set()
 

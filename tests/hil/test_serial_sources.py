@@ -150,6 +150,16 @@ def test_no_tail_of_a_line_cut_by_opening_and_no_flood_is_a_measurement(rig):
     os.close(ours), os.close(theirs)
 
 
+def test_a_log_sent_flat_out_is_journalled_whole_under_default_settings(rig):
+    gauge = rig.sim("gauge", "--count", 0)
+    daemon = rig.daemon(
+        f'sources.bore = {{ kind = "gauge", format = "mitutoyo", port = "{gauge.address}" }}\n{station("bore")}'
+    )
+    daemon.device("bore")
+    gauge.tell("play 10000")
+    assert [verdict.outcome for _, verdict in daemon.judged(10_000)] == ["ok"] * 10_000
+
+
 def test_a_scanner_and_a_transducer(rig):
     scanner = rig.sim("scanner", "--count", 0, "--link", rig.folder / "scanner")
     tool = rig.sim("transducer", "--count", 0, "--link", rig.folder / "tool")

@@ -67,11 +67,15 @@ def test_only_a_curve_that_lost_samples_is_faulty():
     middle = RAMP.index(b"10.000")
     streams = [RAMP[middle:], b"#\n" + rest() + RAMP, RAMP[:middle] + b"#\n" + RAMP[middle:], RAMP]
     assert [bool(curve.fault) for curve in cut(*(data + rest() for data in streams))] == [True, False, True, False]
+    rundown = RAMP.index(b"2.000")  # under the trigger
+    for data in (RAMP[rundown:], rest() + RAMP[:rundown] + b"#\n" + RAMP[rundown:]):
+        assert cut(data, rest())[0].fault
 
 
 def test_silence_spoils_a_curve_unless_its_torque_had_gone():
     for last_nm, fault in ((19.0, "silence"), (0.0, "")):
         cutter = Cutter(settings().trigger())
+        cutter.add((0, 0, 0))
         for angle, torque in enumerate([*range(19), last_nm]):
             assert cutter.add((torque, angle, angle)) is None
         assert cutter.pause("silence").fault == fault

@@ -56,17 +56,18 @@ class Cutter:
         self._lead: deque[Sample] = deque(maxlen=trigger.lead_samples)
         self._samples: list[Sample] = []
         self._below = 0  # the latest samples in a row that were under `end_nm`
-        self._fault = "the tightening began before the port was open"
+        self._fault = ""
+        self._gap, self._since_gap = "the tightening began before the port was open", 0  # samples
         self.stuck = False  # the torque outlasted `max_samples`, and has not gone yet
 
     def add(self, sample: Sample) -> Curve | None:
         trigger, torque = self._trigger, abs(sample[0])
         if not self._samples and not self.stuck:
             self._lead.append(sample)
-            if torque < trigger.start_nm:
-                self._fault = ""
-            else:
+            self._since_gap += 1
+            if torque >= trigger.start_nm:
                 self._samples = self._rundown()
+                self._fault, self._gap = self._gap if len(self._samples) >= self._since_gap else "", ""
             return None
         self._below = self._below + 1 if torque < trigger.end_nm else 0
         if self.stuck:
@@ -83,8 +84,11 @@ class Cutter:
         return None
 
     def spoil(self, reason: str) -> None:
-        """Samples were lost here. That spoils a tightening under way, or one that starts with the very next sample."""
-        self._fault = self._fault or reason
+        """Samples were lost here. That spoils a tightening under way, even if it has not reached the trigger yet."""
+        if self._samples:
+            self._fault = self._fault or reason
+        else:
+            self._gap, self._since_gap = reason, 0
 
     def pause(self, reason: str, *, expected: bool = False) -> Curve | None:
         """The stream has stopped. `expected` of a device that sends only while the tool turns."""
@@ -92,7 +96,7 @@ class Cutter:
             self.spoil(reason)
         curve = self._finish() if self._samples else None
         self._lead.clear()
-        self._fault = "" if expected else reason
+        self._gap, self._since_gap = "" if expected else reason, 0
         return curve
 
     def _rundown(self) -> list[Sample]:

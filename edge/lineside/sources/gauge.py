@@ -16,6 +16,7 @@ from lineside.serial_port import Baud, Framing, SerialPort
 from lineside.settings import Seconds, Settings
 from lineside.sources.line_source import LineSettings, LineSource
 
+AHEAD = 2000  # readings between two looks at the journal; no real gauge sends as many in a second
 DTR_PULSE_S = 0.15  # a simplex Opto-RS cable needs 110 ms
 
 Decimals = Annotated[int, Meta(ge=0, le=18)] | Literal["any"] | None
@@ -121,6 +122,8 @@ class Gauge(LineSource):
         self._asked: str | None = None  # the channel whose answer is due; empty for the whole gauge
         self._answered: Callable[[], None] = lambda: None
         self._heard_at = 0.0
+        self._ahead = 0
+        self._storing: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
         settings, form = self._settings, self._form
@@ -131,10 +134,13 @@ class Gauge(LineSource):
             with SerialPort(
                 settings.port, baud, framing, self.received, dtr=settings.dtr, rts=rts, xonxoff=xonxoff
             ) as port:
+                self._port = port
                 await self.settle(port)
                 await (self._poll(port, settings.request_every_s) if settings.request_every_s else self._listen(port))
         finally:
             self.closed()
+            if self._storing:
+                self._storing.cancel()
             self._asked = None
 
     def take(self, lines: list[bytes]) -> None:
@@ -157,10 +163,25 @@ class Gauge(LineSource):
             self._heard_at = asyncio.get_running_loop().time()
             if mended in self.troubles:  # only now, or the part before would show its green in between
                 self.trouble(mended)
+            self._ahead += len(readings)
+            if self._ahead >= AHEAD:
+                self._keep_pace()
         if decoder.notes:
             for note in decoder.notes:
                 self.link.count(note.what, note.detail)
             decoder.notes.clear()
+
+    def _keep_pace(self) -> None:
+        """Input that outruns the journal is read no faster than it is stored, or the journal would have to drop it."""
+
+        async def store() -> None:
+            await self.link.stored()
+            self._port.hold(False)
+
+        if self._storing and not self._storing.done():
+            self._port.hold(True)
+        else:
+            self._ahead, self._storing = 0, asyncio.create_task(store())
 
     def lose(self, reason: str) -> None:
         if self._asked is None:

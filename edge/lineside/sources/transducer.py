@@ -15,6 +15,7 @@ from lineside.settings import Seconds
 from lineside.sources.line_source import LineSettings, LineSource, LinesPerSecond
 
 BLIND_LINES = 8  # this many bad lines in a row could hide a whole tightening
+_UNHEARD = "no sample yet"
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Scale = Annotated[float, Meta(ge=-1e9, le=1e9)]
@@ -79,11 +80,12 @@ class Transducer(LineSource):
 
     async def run(self) -> None:
         settings, clock = self._settings, asyncio.get_running_loop().time
-        self._blind, self._heard_at = "no sample yet", clock()
+        self._blind, self._heard_at = _UNHEARD, clock()
         try:
             with SerialPort(settings.port, settings.baud, settings.framing, self.received) as port:
                 await self.settle(port)
-                if not settings.continuous:
+                if not settings.continuous and self._blind == _UNHEARD:  # so the tool is at rest
+                    self._cutter.pause("", expected=True)
                     self._see("")
                 while True:
                     if (left_s := self._heard_at + settings.silent_after_s - clock()) <= 0:
