@@ -25,7 +25,7 @@ class NotRunning(UserError):
 
 
 class Request(Struct, frozen=True):
-    action: Literal["status", "tell", "reload"]
+    action: Literal["status", "tell", "reload"] = "tell"
     station: str = ""
     command: Command | None = None
 

@@ -1,0 +1,1 @@
+"""`lineside demo`: a simulated plant around the real daemon."""

@@ -1,0 +1,1 @@
+"""The page and `/metrics`, served only when the configuration has a `[web]` table."""
