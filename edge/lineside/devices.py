@@ -40,8 +40,8 @@ class Link(Protocol):
     def count(self, what: str, detail: str = "", n: int = 1) -> None:
         """Tallies something that is no record ("garbage", "missed_parts"), and logs the detail now and then."""
 
-    def heard(self, raw: bytes, meaning: str = "") -> None:
-        """Raw input, for `lineside probe`."""
+    def heard(self, raw: bytes, meaning: str | Callable[[], str] = "") -> None:
+        """Raw input, for `lineside probe`. A meaning that is costly to word is passed as a function."""
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """One object for all devices that ask with this key, such as an RS-485 bus."""

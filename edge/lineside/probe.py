@@ -71,13 +71,13 @@ class PrintingLink:
     def count(self, what: str, detail: str = "", n: int = 1) -> None:
         self.say(f"{what} +{n}: {detail}".removesuffix(": "))
 
-    def heard(self, raw: bytes, meaning: str = "") -> None:
+    def heard(self, raw: bytes, meaning: str | Callable[[], str] = "") -> None:
         self.say("")
         if self._show_raw:
             self._raw = repr(raw[:MAX_RAW])[1:] + f" and {len(raw) - MAX_RAW} bytes more" * (len(raw) > MAX_RAW)
             asyncio.get_running_loop().call_soon(self.say, "")
         if meaning:
-            self.say(meaning)
+            self.say(meaning if isinstance(meaning, str) else meaning())
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         return make()

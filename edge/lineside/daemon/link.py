@@ -93,7 +93,7 @@ class DeviceLink:
         if detail and self._due(what):
             log.warning("%s: %s (%s: %d so far)", self.name, printable(detail), what, self.counts[what])
 
-    def heard(self, raw: bytes, meaning: str = "") -> None:
+    def heard(self, raw: bytes, meaning: str | Callable[[], str] = "") -> None:
         pass
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
