@@ -118,8 +118,11 @@ class Register(Settings, frozen=True, kw_only=True):
         dtype = self._dtype()
         return _reordered(np.asarray(value).astype(dtype).tobytes(), self.order, dtype.itemsize)
 
-    def readings(self, raw: bytes) -> str:
+    def describe(self, name: str, raw: bytes) -> str:
         """What the registers say in each order, for someone who is looking for the right one."""
+        return f"{name} ({self.span().words()}: {raw[:16].hex(' ', 2)}): {self._in_each_order(raw)}"
+
+    def _in_each_order(self, raw: bytes) -> str:
         if self.is_bit():
             return str(self.unsigned(raw))
         if self.type == "text":

@@ -1,6 +1,7 @@
 """A relay board with a stack light on it: red on coil 0, yellow on 1, green on 2 and a buzzer on 3."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any, Literal
 
 import click
@@ -40,7 +41,7 @@ class CoilBoard(Memory):
     def relays(self) -> list[bool]:
         return [bool(on) for on in self.peek(Span("coil", 0, RELAYS))[1::2]]
 
-    def after(self, name: object, delay_s: float, action: Any) -> None:
+    def after(self, name: object, delay_s: float, action: Callable[[], object]) -> None:
         """Replaces what was due under this name."""
         if timer := self._timers.get(name):
             timer.cancel()

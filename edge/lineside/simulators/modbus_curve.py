@@ -1,6 +1,7 @@
 """A tightening controller that holds its latest curve in registers: a general map, or a Kolver K-Ducer's."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,9 @@ KDUCER_ID = Register(table="input", address=354, type="uint32")
 class _Registers(Memory):
     def __init__(self) -> None:
         super().__init__()
-        self.after_array: Any = None  # called once, when the first block of an array has been read
+        self.after_array: Callable[[], None] | None = (
+            None  # called once, when the first block of an array has been read
+        )
 
     def read(self, span: Span) -> bytes:
         data = super().read(span)
@@ -117,7 +120,7 @@ class CurveSimulator:
             count = await self._hatch.hand_over(partial(self._write, curve), partial(self._announce, curve, facts))
             if count is not None:
                 self._say(acknowledged=count)
-            elif patient and self._handshake == "counter":
+            elif patient:
                 await self._hatch.looked_at(4)  # a K-Ducer's id also comes with each of two readings of its result
 
     async def _work(self) -> None:

@@ -30,6 +30,8 @@ class Hatch:
 
     async def looked_at(self, times: int = 1) -> None:
         """Waits until a client has read the counter, which it takes for no part the first time."""
+        if self._handshake != "counter":
+            return
         enough = self._memory.times_read(self._counter) + times
         await self._memory.until(lambda: self._memory.times_read(self._counter) >= enough)
 

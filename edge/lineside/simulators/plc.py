@@ -35,7 +35,7 @@ from lineside.simulators.patterns import PATTERNS, stream
 FIRST_CHANNEL = 120
 BUTTON = Register(table="discrete", address=0)
 BLOCK = [Register(address=offset) for offset in range(block.PART_NAME)]  # the interlock, from holding register 0
-DEAD_AFTER_S = 2.0  # without a heartbeat
+DEAD_AFTER_S = 3.0  # without a heartbeat
 VERDICT_TIMEOUT_S = 30.0
 VERDICTS = {block.OK: "ok", block.NOK: "nok", block.NOT_JUDGED: "not judged"}
 
@@ -174,12 +174,13 @@ class PlcSimulator:
 
     async def _work(self) -> None:
         await self._hatch.looked_at()
+        await self.memory.until(lambda: not self._interlock or self._block(block.HEARTBEAT))
         clock, made = asyncio.get_running_loop().time, 0
         due = clock()
         while (self._count is None or made < self._count) and (reading := next(self._readings, None)):
             await self.make(reading)
             made += 1
-            if not self._interval_s and self._handshake == "counter":
+            if not self._interval_s:
                 await self._hatch.looked_at(2)
             due = max(due + self._interval_s, clock() + 0.9 * self._interval_s * (self._handshake == "counter"))
             await asyncio.sleep(due - clock())
@@ -188,8 +189,7 @@ class PlcSimulator:
     async def _obey(self) -> None:
         while True:
             await self.make(*await self._asked.get())
-            if self._handshake == "counter":  # typed parts come no faster than they are seen
-                await self._hatch.looked_at(2)
+            await self._hatch.looked_at(2)  # typed parts come no faster than they are seen
 
     def _write(self, reading: Reading) -> None:
         program = self._program or reading.program
@@ -274,7 +274,7 @@ def command(files: tuple[Path, ...], options: ReadOptions, order: Order, print_m
     """A PLC with seeded readings, or the rows of FILE, and the other side of the interlock.
 
     Holding registers: the interlock from 0; counter 100, ready 101, acknowledge 102, program 103, part 104 to 119;
-    then each channel as a float32 from 120. It starts to make parts when a client has read the counter.
+    then each channel as a float32 from 120. It starts to make parts when a client is there.
     """
     made = {key: given.pop(key) for key in ("seed", "mean", "sigma", "pattern", "onset", "channels")}
     played = _played(files, options) if files else []

@@ -1,5 +1,6 @@
 """Tightening curves from arrays of registers."""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -120,7 +121,7 @@ class ModbusCurves(Handover):
         for key, channel in self._arrays.items():
             if samples := len(raw[key]) // (size := 2 * channel.span().registers):
                 middle = raw[key][samples // 2 * size :][:size]
-                self.link.heard(middle, f"{key}, sample {samples // 2} of {samples}: {channel.readings(middle)}")
+                self.link.heard(middle, partial(channel.describe, f"the middle of {samples} in {key}", middle))
         return raw
 
     def no_record(self, fault: str) -> Record:

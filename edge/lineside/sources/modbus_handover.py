@@ -5,6 +5,7 @@ import hashlib
 import math
 import time
 from collections.abc import Mapping
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -22,7 +23,6 @@ POLL_S = 0.05  # two looks at each part, at ten parts a second
 # A device that waits for its acknowledgement loses nothing by a slow poll, so an idle one is asked less often.
 RESTING_POLL_S, REST_AFTER_S = 0.2, 10.0
 PROMPT_S = 0.01  # about one PLC scan: the wait for the answer to a write
-DESCRIBE_EVERY_S = 0.5
 
 
 class HandoverSettings(Connection, SourceSettings, frozen=True, kw_only=True):
@@ -92,13 +92,14 @@ class Handover:
         self._signals, self._data = settings.signals(), settings.data()
         self._signal_layout = Layout(self._signals, settings.block_size)
         self._data_layout = Layout(self._data, settings.block_size)
-        self._whole = Layout(self._signals | self._data, settings.block_size)
+        self._named = self._signals | self._data
+        self._whole = Layout(self._named, settings.block_size)
         self._modulus = 2 ** (16 * settings.counter.span().registers) if settings.counter else 0
         # Named after the signals, so that a changed map starts afresh.
         places = [register.span().words() for register in settings.given("counter", "ready").values()]
         self._memo_key = f"taken from unit {settings.unit_id}, {', '.join(places)}"
         self._taken = _Taken()
-        self._active_at = self._described_at = -math.inf
+        self._active_at = -math.inf
         self._described: Raw = {}
 
     def record(self, raw: Raw) -> Record:
@@ -194,12 +195,13 @@ class Handover:
         ready, acknowledged = bool(seen["ready"]), bool(seen["acknowledge"])
         if ready and not acknowledged:
             record, digest = await self._take(raw, seen)
-            if digest != self._taken.digest:
+            if not digest or digest != self._taken.digest:
                 move, counter = Move(True), None
                 if (count := seen.get("counter")) is not None:
                     move, counter = (self._taken.counter or PartCounter(count)).moved_to(count, self._modulus)
                 self._submit(_Taken(counter, digest), move, record)
-            await self._acknowledge(1)
+            if digest:  # not if the device has moved on, or it would take this for its next part
+                await self._acknowledge(1)
         if self._taken.digest:  # the device is done with that part, so the next is new even if it reads the same
             self._submit(_Taken(self._taken.counter), Move(False))
         if acknowledged and not ready:
@@ -207,7 +209,7 @@ class Handover:
         return ready != acknowledged
 
     async def _take(self, raw: Raw, seen: dict[str, int]) -> tuple[Record, str]:
-        """The part that the signals announce, and what tells it from another."""
+        """The part that the signals announce, and what tells it from another if it is to be acknowledged."""
         whole = True
         if not self.in_one_request():
             raw = await self.look()
@@ -221,7 +223,7 @@ class Handover:
             self.link.count("torn", f"part {name} changed while it was being read")
         record = self.record(raw) if whole else self.no_record("its registers changed while they were being read")
         digest = ""
-        if self.settings.acknowledge:
+        if whole and self.settings.acknowledge:
             data = b"".join(value for key, value in raw.items() if key not in self._signals)
             digest = f"{name}:{hashlib.blake2s(data, digest_size=8).hexdigest()}"
         return replace(record, id=name), digest
@@ -242,9 +244,9 @@ class Handover:
         await self.unit.write(self.settings.acknowledge, value)
 
     def _describe(self, raw: Raw) -> None:
-        """For `lineside probe`. The daemon pays for it too, so only on a change and not often."""
-        if raw != self._described and (now := time.monotonic()) - self._described_at >= DESCRIBE_EVERY_S:
-            self._described, self._described_at = raw, now
-            for key, register in (self._signals | self._data).items():
-                if key in raw:
-                    self.link.heard(raw[key], f"{key} at {register.span().words()}: {register.readings(raw[key])}")
+        """For `lineside probe`: whatever has changed."""
+        if raw != self._described:
+            for key, register in self._named.items():
+                if key in raw and raw[key] != self._described.get(key):
+                    self.link.heard(raw[key], partial(register.describe, key, raw[key]))
+            self._described = raw
