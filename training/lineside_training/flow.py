@@ -36,10 +36,11 @@ def train(
     example: Example | None = None,
     takes: type[Record] = Reading,
     needs_good: bool = True,
+    all_faults: bool = False,
 ) -> None:
     """The whole command. A kind with data of another shape makes its own fits, and calls `check_call` and `write`."""
     check_call(call)
-    data = load(call, example=example, takes=takes, needs_good=needs_good)
+    data = load(call, example=example, takes=takes, needs_good=needs_good, all_faults=all_faults)
     fits, short = {}, []
     for job in data.jobs:
         try:
@@ -68,7 +69,14 @@ def check_call(call: Call) -> None:
             raise UserError(f"--out {call.out} would overwrite {path}")
 
 
-def load(call: Call, *, example: Example | None = None, takes: type[Record] = Reading, needs_good: bool = True) -> Data:
+def load(
+    call: Call,
+    *,
+    example: Example | None = None,
+    takes: type[Record] = Reading,
+    needs_good: bool = True,
+    all_faults: bool = False,
+) -> Data:
     records: Sequence[Record]
     labels: Sequence[str] | None
     groups: Sequence[str] | None = None
@@ -104,7 +112,7 @@ def load(call: Call, *, example: Example | None = None, takes: type[Record] = Re
         notes.append("There are no labels, so the records are taken as good.")
     else:
         kept = [labels[place] for program in places.values() for place in program]
-        good = good_label(kept, call.good, required=needs_good)
+        good = None if all_faults else good_label(kept, call.good, required=needs_good)
         meaning = "None is taken as good" if good is None else f"{good!r} is taken as good"
         notes.append(f"Labels: {listed(Counter(kept))}. {meaning}.")
     jobs = [

@@ -12,9 +12,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from lineside.records import Floats
+from lineside_training.estimators.spaces import LinearMap
 from lineside_training.export.graph import FEATURES, Graph
 
-_AFFINE = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, PCA)
+_AFFINE = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, PCA, LinearMap)
 
 
 def svm(graph: Graph, model: Any, tensor: str = FEATURES) -> str:
@@ -72,7 +73,7 @@ def exponents(graph: Graph, tensor: str, vectors: Floats, gamma: float, steps: t
     matrix, vectors = matrix * np.sqrt(gamma), (vectors - moved) * np.sqrt(gamma)
 
     rows = graph.op("Sub", tensor, centre[0])
-    rotated = any(isinstance(step, PCA) for step in steps)
+    rotated = any(isinstance(step, PCA | LinearMap) for step in steps)
     rows = graph.op("MatMul", rows, matrix) if rotated else graph.op("Mul", rows, np.diag(matrix))
     rows = graph.op("Concat", rows, graph.op("ReduceSumSquare", rows, graph.constant([1], np.int64)), axis=1)
     return graph.op("Gemm", rows, np.vstack([2 * vectors.T, -np.ones(len(vectors))]), -(vectors**2).sum(axis=1))
@@ -84,6 +85,8 @@ def weighted_sum(graph: Graph, powers: str, weights: Floats, offsets: Floats) ->
 
 
 def _linear_part(step: Any, matrix: Floats) -> Floats:
+    if isinstance(step, LinearMap):
+        return matrix @ step.matrix_
     if isinstance(step, PCA):
         spread = np.sqrt(step.explained_variance_) if step.whiten else 1
         return np.asarray(matrix @ step.components_.T / spread)

@@ -1,0 +1,104 @@
+"""The spheres of a diagnosis model: one set to name a row's class, and one to say whether it belongs there at all.
+
+Naming plays down whatever does not tell the known classes apart, and a new fault may show in just that. So each class
+also has a plain sphere in its own whitened space, where every direction counts.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from lineside.records import Floats
+from lineside_training.estimators.multi_svdd import MultiSVDD
+from lineside_training.estimators.spaces import Separator, Whitener
+from lineside_training.estimators.svdd import SVDD
+
+Classes = NDArray[np.intp]
+
+# In the distance between two rows of one class. A model averages three neighbours, which beats the best one alone.
+SIGMAS = (1.6, 1.0, 0.65, 0.4, 0.25)
+LEAN_SIGMA = 0.65  # which is in every three
+MAX_LEAN = 30.0
+MAX_CLASS_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Space:
+    name: str
+    compress: bool  # by asinh, for columns that span decades
+    shrinkage: float
+
+
+SPACES = (
+    Space("decorrelated", False, 0.02),
+    Space("compressed and partly decorrelated", True, 0.3),
+    Space("compressed", True, 1.0),
+)
+
+
+class Namer:
+    """Multi-class SVDD with negative samples, at several kernel widths."""
+
+    def __init__(self, rows: Floats, classes: Classes, space: Space, sigmas: Sequence[float]) -> None:
+        self.space, self.sigmas = space, list(sigmas)
+        self.middle = np.median(rows, axis=0)
+        spread = np.subtract(*np.percentile(rows, [75, 25], axis=0)) / 1.35
+        self.spread = np.where(spread > 0.01 * rows.std(axis=0), spread, np.maximum(rows.std(axis=0), 1e-6))
+        self.separator = Separator(shrinkage=space.shrinkage).fit(self._compressed(rows), classes)
+        placed = self.place(rows)
+        self.models = [MultiSVDD(sigma=s, reject=0.02, reject_negatives=0.3).fit(placed, classes) for s in sigmas]
+
+    def _compressed(self, rows: Floats) -> Floats:
+        return np.arcsinh((rows - self.middle) / self.spread) if self.space.compress else rows
+
+    def place(self, rows: Floats) -> Floats:
+        return self.separator.transform(self._compressed(rows))
+
+    def nearness(self, rows: Floats) -> Floats:
+        """By width, row and class."""
+        placed = self.place(rows)
+        return np.array([model.nearness(placed) for model in self.models])
+
+    def lean(self, rows: Floats) -> Floats:
+        """How much nearer to some other class than to class 0, on a log scale."""
+        placed, spheres = self.place(rows), self.models[self.sigmas.index(LEAN_SIGMA)].spheres_
+        first, *others = (sphere.remoteness(placed) for sphere in spheres)
+        return np.asarray(np.clip(first - np.min(others, axis=0), -MAX_LEAN, MAX_LEAN))
+
+
+class Diagnoser:
+    """Classes are numbered from 0, and none is missing. `floor` is the variance of each column's last digit."""
+
+    def __init__(
+        self, rows: Floats, classes: Classes, floor: Floats, space: Space, sigmas: Sequence[float], seed: int
+    ) -> None:
+        count = int(classes.max()) + 1
+        self.guards = [_guard(rows[classes == place], floor, seed) for place in range(count)]
+        some = at_most(classes, MAX_CLASS_ROWS, seed)
+        self.namer = Namer(rows[some], classes[some], space, sigmas) if count > 1 else None
+
+    def outputs(self, rows: Floats) -> dict[str, Floats]:
+        """What the exported graph must give."""
+        remoteness = np.column_stack([guard[-1].remoteness(guard[0].transform(rows)) for guard in self.guards])
+        if not self.namer:
+            return {"remoteness": remoteness, "nearness": 0 * remoteness, "lean": 0 * remoteness}
+        nearness = self.namer.nearness(rows).mean(axis=0)
+        return {"remoteness": remoteness, "nearness": nearness, "lean": self.namer.lean(rows)[:, None]}
+
+
+def _guard(rows: Floats, floor: Floats, seed: int) -> Pipeline:
+    # A flag that this class never raised is far out when it is, but its last digit is no noise to allow for.
+    floor = np.where(np.ptp(rows, axis=0) > 0, floor, floor / 16)
+    sphere = SVDD(sigma=0.8, reject=0.15, random_state=seed)
+    return make_pipeline(Whitener(floor=floor, random_state=seed), sphere).fit(rows)
+
+
+def at_most(classes: Classes, limit: int, seed: int) -> Classes:
+    """The places of up to `limit` rows of each class, in order."""
+    random = np.random.default_rng(seed)
+    return np.sort(
+        np.concatenate([random.permutation(np.flatnonzero(classes == c))[:limit] for c in np.unique(classes)])
+    )
