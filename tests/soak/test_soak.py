@@ -1,16 +1,12 @@
 """`make soak`: too long for every change."""
 
 import time
-from pathlib import Path
 
 from lineside.journal.reader import Journal
 from tests.hil.kills import survive
 from tests.hil.lines import gauge_config, gauge_line
+from tests.processes import memory_mb
 from tests.rig import until
-
-
-def memory_mb(daemon):
-    return int(Path(f"/proc/{daemon.process.pid}/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
 
 
 def test_200_kills(rig):
@@ -24,7 +20,7 @@ def test_a_million_parts(rig):
     for sent in range(10_000, 1_000_001, 10_000):
         gauge.tell("play 10000")
         until(lambda sent=sent: sum(daemon.status().outcomes["bore"].values()) == sent)
-        memory.append(memory_mb(daemon))
+        memory.append(memory_mb(daemon.process.pid))
     took_s = time.monotonic() - started_s
     assert daemon.status().journal.lost == 0
     daemon.stop()

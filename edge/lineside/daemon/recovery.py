@@ -68,7 +68,13 @@ def _read(journal: Journal, line: Line, past: Past) -> None:
         assert isinstance(checkpoint, Checkpoint)
         line.restore(checkpoint.state)
         if entry.seq < past.seq:
-            then = Archive(journal).line(checkpoint)
+            try:
+                then = Archive(journal).line(checkpoint)
+            except UserError as error:  # after an upgrade, perhaps
+                log.warning(
+                    "the last %d entries are judged again with today's settings: %s", past.seq - entry.seq, error
+                )
+                then = line
             deque(feed_line(journal.rows(after=entry.seq), then), 0)
             line.restore(then.state())
     for source in line.config.sources:

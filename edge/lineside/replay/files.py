@@ -127,6 +127,7 @@ def _plan(columns: tuple[str, ...] | None, config: Config, source: str | None) -
     """For each source that the file speaks for, the column of each of its channels."""
     gives = "curves" if columns is None else "readings"
     names = [name for name, settings in config.sources.items() if settings.gives == gives and source in (None, name)]
+    names = [name for name in names if config.station_of(name)] or names
     if not names:
         raise UserError(f"the file holds {gives}, which {source or 'any source'} in {config.path} does not give")
     plan = {name: _columns_of(name, columns or (), config, alone=len(names) == 1) for name in names}

@@ -53,6 +53,7 @@ class Slot:
         self._running: dict[str, _Running] = {}
         self._subject = " ".join([config.default.kind, *config.sources, config.default.channel])
         self._by_channel = config.default.takes == "channel"
+        self._has_failed = False
         self._try_all()
 
     def _try_all(self) -> None:
@@ -72,7 +73,9 @@ class Slot:
         try:
             findings = running.check.judge(mine) if mine else []
         except Exception as error:  # our bug, but the other checks and the journal must carry on
-            log.exception("%s failed", self.name)
+            if not self._has_failed:
+                log.exception("%s failed", self.name)
+            self._has_failed = True
             findings = _Refusal(running.settings.kind, "failed", f"the check failed: {error!r}").judge(mine)
         if severity := running.settings.severity:
             findings = [replace(f, outcome=Outcome(severity)) if f.outcome in _ALARMING else f for f in findings]

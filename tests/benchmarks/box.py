@@ -1,0 +1,253 @@
+"""The daemon as a whole: `python -m tests.benchmarks.box [PART...]`.
+
+The rivals are the plain scripts in the shared folder's `bench/`, which keep no journal and handle no faults.
+"""
+
+import importlib.util
+import os
+import select
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import tty
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from lineside.demo import plant
+from tests.hil.lines import gauge_config, gauge_line
+from tests.hil.pages import WEB, address, fetch
+from tests.needs import ROOT, SHARED
+from tests.processes import cpu_s, memory_mb, run_measured, written_bytes
+from tests.rig import LINESIDE, Rig, until
+
+PATTERN = '{ kind = "pattern", source = "bore", mean = 12.0, sigma = 0.005 }'
+RNG = np.random.default_rng()
+
+
+def terminal(link):
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    link.unlink(missing_ok=True)
+    link.symlink_to(os.ttyname(theirs))
+    return ours
+
+
+def gauge_line_bytes(value):
+    return b"01A+%08.4f\r" % value
+
+
+def latency(rig):
+    """Gauge byte to lamp byte, and memory, beside both scripts."""
+    subprocess.run([sys.executable, SHARED / "bench/latency.py"])
+
+
+def readings_file(folder, rows):
+    path = folder / f"bore-{rows}.csv"
+    values = RNG.normal(12, 0.005, rows)
+    path.write_text("id,value\n" + "".join(f"{number},{value:.4f}\n" for number, value in enumerate(values)))
+    return path
+
+
+def replay(rig):
+    """A long gauge log, beside the ONNX script's loop without its serial ports."""
+    spec = importlib.util.spec_from_file_location("plain", SHARED / "bench/plain.py")
+    spec.loader.exec_module(plain := importlib.util.module_from_spec(spec))
+    subprocess.run([sys.executable, "-Wignore", spec.origin, "train", rig.folder], check=True)
+    classify, stream = plain.classifier("onnx", rig.folder), RNG.standard_normal(5032)
+    started_s = time.perf_counter()
+    for first in range(5000):
+        classify(stream[None, first : first + 32])
+    rival = 5000 / (time.perf_counter() - started_s)
+    print(f"the ONNX script: {rival:,.0f} readings a second")
+    (rig.folder / "line.toml").write_text(gauge_config(checks=PATTERN))
+    for rows in (100_000, 1_000_000):
+        took_s, peak_mb = run_measured(
+            [*LINESIDE, "replay", readings_file(rig.folder, rows), "--config", rig.folder / "line.toml", "--json"]
+        )
+        print(
+            f"replay of {rows:,}: {rows / took_s:,.0f} a second, {rows / took_s / rival:.0f}x (goal 10), {peak_mb:.0f} MB"
+        )
+
+
+def load(rig, sources=32, seconds=30):
+    """Each gauge has limits and a pattern check, and sends at its own moments."""
+    gauges = [terminal(rig.folder / f"g{n}") for n in range(sources)]
+    checks = f'{{ kind = "limits", source = "bore", low = 11.95, high = 12.05 }}, {PATTERN}'
+    config = "".join(
+        f'sources.g{n} = {{ kind = "gauge", format = "mitutoyo", port = "g{n}" }}\n'
+        f"stations.s{n}.checks = [{checks.replace('bore', f'g{n}')}]\n"
+        for n in range(sources)
+    )
+    daemon = rig.daemon(config)
+    until(lambda: all(device.up for device in daemon.status().devices.values()))
+    pid, parts = daemon.process.pid, sources * 10 * seconds
+    started_s, cpu_before, written_before = time.monotonic(), cpu_s(pid), written_bytes(pid)
+    for part, value in enumerate(RNG.normal(12, 0.005, parts)):
+        time.sleep(max(started_s + part / (10 * sources) - time.monotonic(), 0))
+        os.write(gauges[part % sources], gauge_line_bytes(value))
+    time.sleep(0.2)
+    share, written = (cpu_s(pid) - cpu_before) / seconds, written_bytes(pid) - written_before
+    print(
+        f"{sources} gauges at 10 a second: {len(daemon.judged())} of {parts} stored, {share:.1%} of a core (goal 25 %)"
+    )
+    print(f"  {written / parts / 1000:.1f} kB written for each part")
+
+
+def single_parts(rig):
+    """Bytes written when each part has a commit of its own."""
+    controller = rig.sim("controller", "--port", 0, "--count", 0)
+    config = f'sources.tool = {{ kind = "open-protocol", host = "127.0.0.1", port = {controller.port} }}'
+    gauge, _, daemon = gauge_line(rig, config + gauge_config(checks=PATTERN))
+    daemon.device("tool")
+    for name, device, command in (("reading", gauge, "play 1"), ("tightening", controller, "tighten")):
+        before = written_bytes(daemon.process.pid)
+        for _ in range(100):
+            device.tell(command)
+            time.sleep(0.1)
+        print(f"a lone {name}: {(written_bytes(daemon.process.pid) - before) / 100_000:.0f} kB written")
+
+
+def idle(rig):
+    """A controller, a gauge, a light and the page, with no parts."""
+    controller = rig.sim("controller", "--port", 0, "--count", 0)
+    config = f'{WEB}sources.tool = {{ kind = "open-protocol", host = "127.0.0.1", port = {controller.port} }}'
+    _, _, daemon = gauge_line(rig, config + gauge_config(checks=PATTERN))
+    time.sleep(2)
+    before = cpu_s(daemon.process.pid)
+    time.sleep(20)
+    print(f"idle: {(cpu_s(daemon.process.pid) - before) / 20:.2%} of a core (goal 0.5 %)")
+
+
+def everything(rig):
+    """The demo's five kinds of check, Modbus, an open page and MQTT."""
+    sims = {"nutrunner": rig.sim("controller", "--port", 0, "--interval", 0.1, "--fault-rate", 0.2)}
+    for name, (_, rows) in plant.MACHINES.items():
+        sims[name] = rig.sim("plc", "--count", 0, *(f"--channel={channel}" for channel in next(rows())))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    mqtt = f'mqtt = {{ host = "127.0.0.1", port = {port}, tls = false }}\n'
+    with subprocess.Popen(["/usr/sbin/mosquitto", "-p", str(port)], stderr=subprocess.DEVNULL) as broker:
+        try:
+            gauge, _, daemon = gauge_line(
+                rig, mqtt + plant.configuration({name: sim.port for name, sim in sims.items()})
+            )
+            machines = {name: rows() for name, (_, rows) in plant.MACHINES.items()}
+            for _ in range(150):
+                gauge.tell("play 10")
+                for name, rows in machines.items():
+                    sims[name].tell(f"send {' '.join(map(str, next(rows).values()))}")
+                assert {fetch(daemon, f"/api/{view}")[0] for view in ("status", "live", "alarms", "overview")} == {200}
+            assert daemon.status().devices["mqtt"].up
+            print(f"everything on: {memory_mb(daemon.process.pid):.0f} MB (goal 100)")
+        finally:
+            broker.terminate()
+
+
+def start_up(rig):
+    daemon = rig.daemon(gauge_config(checks=PATTERN))
+    for name in ("status", "check"):
+        print(f"lineside {name}: {min(run_measured([*LINESIDE, name, daemon.config])[0] for _ in range(5)):.2f} s")
+    print(f"lineside --help: {min(run_measured([*LINESIDE, '--help'])[0] for _ in range(5)):.2f} s")
+    daemon.stop()
+    started_s = time.perf_counter()
+    daemon.start()
+    print(f"lineside run, until it answers: {time.perf_counter() - started_s:.2f} s")
+
+
+def history(rig):
+    """A journal of 100,000 parts and then of a million, each with a serial number: its commands, and the page."""
+    gauge, light = terminal(rig.folder / "bore"), terminal(rig.folder / "tower")
+    config = WEB + gauge_config("latch = false", 12.02, PATTERN)
+    daemon = rig.daemon(config.replace('format = "mitutoyo"', 'format = "custom", line = "{part} {value}"'))
+    daemon.device("bore")
+    sent, model = 0, ROOT / "exported_models/pattern.onnx"
+    for parts in (100_000, 1_000_000):
+        for first in range(sent, parts, 1000):
+            os.write(gauge, b"".join(b"SN%07d %.4f\r" % row for row in enumerate(RNG.normal(12, 0.005, 1000), first)))
+            drain(light)
+        sent = parts
+        until(lambda parts=parts: sum(daemon.status().outcomes["bore"].values()) == parts)
+        for name, *options in (
+            ["replay", "--json"],
+            ["compare", "--new", model],
+            ["export"],
+            ["chart", "--out", rig.folder / "c.html"],
+        ):
+            took_s, peak_mb = run_measured([*LINESIDE, name, daemon.data, *options])
+            drain(light)
+            print(f"{name} of a journal of {parts:,}: {took_s:.1f} s, {peak_mb:.0f} MB")
+    for path in ("part?name=SN0500000", "part?name=SN05", "record?seq=5000", "live", "alarms", "overview"):
+        started_s = time.perf_counter()
+        assert fetch(daemon, f"/api/{path}")[0] == 200
+        print(f"page, first {path}: {1000 * (time.perf_counter() - started_s):.0f} ms")
+
+    medians = {name: [] for name in ("alone", "five pages", "an export", "a stalled browser")}
+    for _ in range(3):
+        for name, times in medians.items():
+            with subprocess.Popen([sys.executable, "-m", __spec__.name, "--disturb", name, address(daemon)]) as other:
+                time.sleep(2)
+                times += lamp_times_us(gauge, light)
+                other.terminate()
+    alone = np.median(medians["alone"])
+    for name, times in medians.items():
+        print(f"reading to lamp, {name}: {np.median(times):.0f} us, {np.median(times) / alone:.2f}x (goal 1.5)")
+
+
+def drain(light):
+    while select.select([light], [], [], 0)[0]:
+        os.read(light, 4096)
+
+
+def lamp_times_us(gauge, light):
+    times = []
+    for value, byte in [(12.0, b"\x21")] + [(12.0201, b"\x11"), (11.9899, b"\x21")] * 100:
+        time.sleep(0.02)
+        drain(light)
+        started_s = time.perf_counter()
+        os.write(gauge, b"SN %.4f\r" % value)
+        while select.select([light], [], [], 2)[0] and byte not in os.read(light, 4096):
+            pass
+        times.append(1e6 * (time.perf_counter() - started_s))
+    return times[1:]
+
+
+def disturb(how, url):
+    """Asks as the page does, from a process of its own."""
+
+    def ask(path, every_s, read=True):
+        with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as link:
+            for _ in range(1000):
+                link.sendall(f"GET /api/{path} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
+                until_s = time.monotonic() + every_s
+                while (left_s := until_s - time.monotonic()) > 0:
+                    if select.select([link] * read, [], [], left_s)[0]:
+                        link.recv(2**20)
+
+    requests = {
+        "five pages": [("status", 0.4), ("live", 0.7)] * 5,
+        "an export": [("export", 60)],
+        "a stalled browser": [("export", 60, False), ("live", 0.7, False)],
+    }
+    for request in requests.get(how, ()):
+        threading.Thread(target=ask, args=request, daemon=True).start()
+        time.sleep(0.083)
+    time.sleep(60)
+
+
+PARTS = (latency, replay, load, single_parts, idle, everything, start_up, history)
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--disturb"]:
+        sys.exit(disturb(*sys.argv[2:]))
+    for part in PARTS:
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            if part in (latency, replay) and not (SHARED / "bench").is_dir():
+                print(f"{part.__name__}: left out, as the shared folder has no bench/")
+                continue
+            with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as rig:
+                part(rig)
