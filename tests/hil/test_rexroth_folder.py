@@ -94,6 +94,17 @@ def test_a_real_file(rig):
     assert (len(curve.torque_nm), curve.torque_nm.max(), curve.time_s[-1]) == (1439, 1.406, 1.7604)
 
 
+def test_files_that_nothing_announces_are_found(rig):
+    """A hard link made from outside stands for a share: it closes no file in the folder."""
+    drop(rig.folder / "outside.json", 1)
+    (rig.folder / "drop").mkdir()
+    os.link(rig.folder / "outside.json", rig.folder / "drop" / "result.json")
+    daemon = rig.daemon(line())
+    daemon.judged(1)
+    drop(rig.folder / "outside.json", 22)
+    assert [curve.id for curve, _ in daemon.judged(2)] == ["1", "22"]
+
+
 def test_the_ledger_forgets_files_that_are_gone():
     ledger, names = Ledger({}), [digest(b"%d" % n) for n in range(11_000)]
     for name in names:

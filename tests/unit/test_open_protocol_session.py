@@ -232,6 +232,24 @@ def test_results_may_run_far_ahead_of_their_traces():
     assert bench.judged == list(range(1, 21))
 
 
+def test_a_slow_line_is_waited_for_but_its_keep_alives_hold_nothing():
+    bench = Bench()
+    bench.silent = {Mid.KEEP_ALIVE}
+    bench.send(made(1), ["result", "angle"])
+    wire = sim.on_the_wire(sim.trace(made(1), "torque"))
+    for at in range(0, len(wire), 10):
+        bench.wait(0.5 * (at > 30))
+        assert not bench.trouble
+        bench.feed(wire[at : at + 10])
+    assert bench.judged == [1] and bench.now_s > 105
+    bench.send(made(2), ["result"])
+    for _ in range(10):
+        for byte in sim.on_the_wire(Message(Mid.KEEP_ALIVE)):
+            bench.feed(bytes([byte]))
+        bench.wait(0.5)
+    assert bench.faults == [("2", "its curve never came")]
+
+
 def test_a_flood_is_recorded_in_bounded_memory():
     bench = Bench()
     bench.feed(b"".join(sim.on_the_wire(sim.result(made(id), 1)) for id in range(1, MAX_HELD + 101)))

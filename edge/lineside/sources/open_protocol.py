@@ -31,7 +31,7 @@ class OpenProtocolSettings(SourceSettings, frozen=True, kw_only=True):
     gives = "curves"
 
     host: str = ""
-    port: TcpPort = 4545
+    port: TcpPort | Annotated[str, Meta(pattern="^/")] = 4545  # or a serial port's full path, as for a gauge
     device: Path | None = None  # a serial port, instead of `host`
     baud: Baud = 9600
     framing: Framing = "8N1"
@@ -46,11 +46,11 @@ class OpenProtocolSettings(SourceSettings, frozen=True, kw_only=True):
     result_revision: Revision | None = None
 
     def __post_init__(self) -> None:
-        if bool(self.host) == bool(self.device):
+        if bool(self.host) + bool(self.device) + isinstance(self.port, str) != 1:
             raise ValueError("give either `host`, for TCP, or `device`, for a serial port")
 
     def exclusive_port(self) -> Path | None:
-        return self.device
+        return Path(self.port) if isinstance(self.port, str) else self.device
 
     def open(self, link: Link) -> Device:
         return OpenProtocolSource(self, link)
@@ -108,7 +108,8 @@ class _Socket(asyncio.BufferedProtocol):
 class OpenProtocolSource:
     def __init__(self, settings: OpenProtocolSettings, link: Link) -> None:
         self._settings, self._link = settings, link
-        self._session = Session(settings, serial=bool(settings.device), has=link.has)
+        self._serial_port = settings.exclusive_port()
+        self._session = Session(settings, serial=bool(self._serial_port), has=link.has)
         self._restored = self._was_up = False
         self._wire: _Wire | None = None
         self._acknowledging: asyncio.Task[None] | None = None
@@ -131,15 +132,15 @@ class OpenProtocolSource:
     @contextlib.asynccontextmanager
     async def _connect(self) -> AsyncIterator[_Wire]:
         settings = self._settings
-        if settings.device:
-            with SerialPort(settings.device, settings.baud, settings.framing, self._received) as port:
+        if self._serial_port:
+            with SerialPort(self._serial_port, settings.baud, settings.framing, self._received) as port:
                 yield port
             return
         socket = _Socket(self._received)
         try:
             async with asyncio.timeout(_CONNECT_S):
                 loop = asyncio.get_running_loop()
-                transport, _ = await loop.create_connection(lambda: socket, settings.host, settings.port)
+                transport, _ = await loop.create_connection(lambda: socket, settings.host, int(settings.port))
         except (OSError, ValueError) as error:
             code = getattr(error, "errno", None) or 0
             cause = os.strerror(code) if code > 0 else str(error) or "no answer"
@@ -190,11 +191,11 @@ class OpenProtocolSource:
 
     def _submit(self) -> None:
         out, link = self._session.out, self._link
+        for raw, meaning in out.heard:
+            link.heard(raw, meaning)
         if out.records or out.memo:
             records, memo, out.records, out.memo = out.records, out.memo, [], {}
             link.submit(*records, memo=memo)
-        for raw, meaning in out.heard:
-            link.heard(raw, meaning)
         for what, detail, n in out.counts:
             link.count(what, detail, n)
         out.heard.clear()
@@ -210,4 +211,4 @@ class OpenProtocolSource:
 
     def _send(self, messages: list[Message]) -> None:
         if messages and self._wire:
-            self._wire.write(b"".join(to_controller(message, bool(self._settings.device)) for message in messages))
+            self._wire.write(b"".join(to_controller(message, bool(self._serial_port)) for message in messages))

@@ -54,7 +54,7 @@ class RexrothFolder:
 
     async def run(self) -> None:
         self._wake = asyncio.Event()
-        self._announced = self._in_use = False
+        self._announced = self._in_use = self._look_again = False
         self._sweep_s = 0.0
         try:
             with Inotify(self._heard) as self._inotify:
@@ -85,7 +85,7 @@ class RexrothFolder:
         unexplained = dates != self._folders and not self._announced
         self._folders, self._announced = dates, False
         sweep = time.monotonic() >= self._sweep_s
-        if not (sweep or unexplained):
+        if not (sweep or unexplained or self._look_again):
             return
         first = self._link.memo.get(_FOLDER) != os.fsencode(self._root)
         if sweep:
@@ -97,7 +97,8 @@ class RexrothFolder:
             self._sweep_s += listing.cpu_s / _SWEEP_SHARE
         recent = heapq.nlargest(_WATCHED_FOLDERS, listing.folders, key=listing.folders.__getitem__)
         folders = {path: listing.folders[path] for path in (self._root, *recent)}
-        self._folders = folders
+        # A file may have come before its folder was watched, or within the same tick of a coarse date.
+        self._folders, self._look_again = folders, unexplained or not folders.keys() <= self._folders.keys()
         await self._on_disk(lambda: self._inotify.watch(folders))
         self._queue = dict.fromkeys(path for _, path in sorted(listing.new)) | self._queue
         for name, stamp in listing.old:

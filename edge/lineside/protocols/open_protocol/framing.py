@@ -19,6 +19,7 @@ _SURE_START = re.compile(
     rb"|0065[ \d]{12}01[ \d]{10}02[^\0]{25}03"
     rb"|090[01][ \d]{22}\d{4}-\d\d-\d\d)"
 )
+_ANSWER_BYTES = 30
 _SURE_START_BYTES = 61  # the longest match
 
 
@@ -62,7 +63,8 @@ class Framer:
 
     @property
     def inside_message(self) -> bool:
-        return bool(self._split) or (not self._lost and self._buffer[:1].isdigit())
+        """Whether a message that is longer than any answer is on its way in."""
+        return not self._lost and len(self._buffer) > _ANSWER_BYTES
 
     def feed(self, data: bytes) -> list[Message | Garbage]:
         buffer, at = self._buffer + data, 0

@@ -120,13 +120,14 @@ class Pairing:
             self._pair_by_time(now_s)
         overdue, timeout_s = "", self._options.curve_timeout_s
         for held in list(self._held.values()):
-            since_s = max(held.latest_s, min(self._renewed_s, held.first_s + _MAX_RENEWALS * timeout_s))
-            if held.order > self._progress[0]:  # it is in a queue that moves
-                since_s = max(since_s, self._progress[1])
+            since_s = held.latest_s
+            if held.order > self._progress[0]:  # nothing has overtaken it, so it may be in a queue that moves
+                renewed_s = min(self._renewed_s, held.first_s + _MAX_RENEWALS * timeout_s)
+                since_s = max(since_s, renewed_s, self._progress[1])
             limit_s = min(timeout_s, OVERDUE_S) if held.result and held.result.fetched else timeout_s
             if now_s - since_s >= limit_s and (held.result or not fetching):
                 self._close(held)
-            elif now_s - held.latest_s >= OVERDUE_S and self._is_judged(held) and not overdue:
+            elif now_s - since_s >= OVERDUE_S and self._is_judged(held) and not overdue:
                 overdue = f"the {'curve' if held.result else 'result'} of tightening {held.id} is overdue"
         return overdue
 

@@ -1,5 +1,6 @@
 """One controller, over as many connections as it takes."""
 
+import re
 from collections.abc import Callable, Mapping
 
 from lineside.errors import DeviceError
@@ -20,6 +21,7 @@ _ACKS: dict[int, Message] = {
     Mid.TRACE: Message(Mid.ACCEPTED, data=b"0900"),
     Mid.PLOT_LIMITS: Message(Mid.ACCEPTED, data=b"0901"),
 }
+_REFUSAL = re.compile(rb"(\d{4})(\d{2,3})")  # the MID and the code
 _NO_CURVES = "its curve never came: the controller gives none"
 _GARBLED_S = 1.0  # how long garbage keeps green off
 
@@ -78,12 +80,13 @@ class Session:
             self._go_on(now_s)
 
     def received(self, data: bytes, now_s: float) -> None:
-        for event in self._framer.feed(data):
+        events = self._framer.feed(data)
+        self.out.heard.append((data, ", ".join(map(_in_words, events))))
+        for event in events:
             if isinstance(event, Garbage):
                 self._garbage(event, now_s)
             else:
                 self._dialogue.heard(now_s)
-                self.out.heard.append((event.data, f"MID {event.mid:04} revision {event.revision}"))
                 self._message(event, now_s)
         if self._framer.inside_message:  # a curve takes seconds on a slow serial line
             self._dialogue.heard(now_s)
@@ -115,9 +118,8 @@ class Session:
         elif mid == Mid.ACCEPTED and message.data[:4].isdigit():
             if (accepted := int(message.data[:4])) != Mid.ASK_OLD_RESULT:  # which only MID 0065 answers
                 self._dialogue.accepted(accepted)
-        elif mid == Mid.REFUSED and message.data[:6].isdigit():
-            code = message.data[4:7] if message.data[4:7].isdigit() else message.data[4:6]
-            self._refused(int(message.data[:4]), int(code), now_s)
+        elif mid == Mid.REFUSED and (refusal := _REFUSAL.match(message.data)):
+            self._refused(int(refusal[1]), int(refusal[2]), now_s)
         elif mid not in (Mid.KEEP_ALIVE, Mid.PLOT_LIMITS):
             self.out.count("ignored_messages", f"the controller sent MID {mid:04}, which was not asked for")
 
@@ -175,3 +177,7 @@ class Session:
         can_be_found = self._options.fetch_missed and self._dialogue.has_history(now_s)
         if garbage.mid == Mid.RESULT and not can_be_found and not self._dialogue.traces.granted:
             self.out.records.append(Curve(fault="the controller sent only a part of a result"))
+
+
+def _in_words(event: Message | Garbage) -> str:
+    return "garbage" if isinstance(event, Garbage) else f"MID {event.mid:04} revision {event.revision}"
