@@ -110,16 +110,19 @@ class Bus:
             unit.full_try_at = sent_at
             if self._tcp:
                 self._close(failure)  # it may be half open, or out of step
-        if not self._tcp:
-            unit.quiet_until = sent_at + on_wire_s + 2 * settings.timeout_s  # room for a late reply to pass
+        if not self._tcp or self._shared(settings):  # room for a late reply to pass, and for the others
+            unit.quiet_until = sent_at + on_wire_s + 2 * settings.timeout_s
         raise NoReply(failure)
 
     def _patience_s(self, settings: Connection, unit: _Conduct, now: float) -> float:
         # When one unit after another falls silent the cable is cut, and waiting out each would delay the news.
         doubted = now - unit.full_try_at < FULL_TRY_EVERY_S if unit.silent else self._fallen >= 2
-        if doubted and any(other.unit_id != settings.unit_id for other in self._users):
+        if doubted and self._shared(settings):
             return min(settings.timeout_s, BRIEF_S + 2 * unit.took_s)
         return settings.timeout_s
+
+    def _shared(self, settings: Connection) -> bool:
+        return any(other.unit_id != settings.unit_id for other in self._users)
 
     def _silence(self, settings: Connection, sent: int) -> str:
         words = f"no reply from unit {settings.unit_id} on {settings.where()}"

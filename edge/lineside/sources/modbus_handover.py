@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lineside.devices import Link, SourceSettings
+from lineside.errors import DeviceError
 from lineside.modbus.connection import Connection, PollSeconds
 from lineside.modbus.unit import Unit, tick
 from lineside.protocols.part_counter import Move, PartCounter, missed_words
@@ -19,9 +20,11 @@ from lineside.records import Record
 
 Raw = dict[str, bytes]
 
-POLL_S = 0.05  # two looks at each part, at ten parts a second
-# A device that waits for its acknowledgement loses nothing by a slow poll, so an idle one is asked less often.
-RESTING_POLL_S, REST_AFTER_S = 0.2, 10.0
+# Seconds between polls, for this long after a part, and between polls from then on.
+# A bare counter must be seen at each of ten parts a second. A device that waits loses nothing by a slow poll.
+COUNTER_PACE = (0.025, 1.0, 0.08)
+WAITING_PACE = (0.05, 10.0, 0.2)
+MAX_WRITES = 4  # of the acknowledgement for one part, before it is clear that it does not hold
 PROMPT_S = 0.01  # about one PLC scan: the wait for the answer to a write
 
 
@@ -98,7 +101,7 @@ class Handover:
         # Named after the signals, so that a changed map starts afresh.
         places = [register.span().words() for register in settings.given("counter", "ready").values()]
         self._memo_key = f"taken from unit {settings.unit_id}, {', '.join(places)}"
-        self._taken = _Taken()
+        self._taken, self._writes = _Taken(), 0
         self._active_at = -math.inf
         self._described: Raw = {}
 
@@ -124,15 +127,14 @@ class Handover:
         if self._taken == _Taken() and self._memo_key in self.link.memo:
             self._taken = msgspec.json.decode(self.link.memo[self._memo_key], type=_Taken)
         step = self._by_ready if settings.ready else self._by_counter
+        active_s, for_s, resting_s = WAITING_PACE if settings.acknowledge else COUNTER_PACE
         with self.unit.connected():
             await self.unit.twice(step)
             await self.unit.twice(self.look)  # a map that the device refuses shows now, and not at the first part
             while True:
                 self.link.up()
-                resting = settings.acknowledge and time.monotonic() - self._active_at > REST_AFTER_S
-                await tick(settings.poll_s or (RESTING_POLL_S if resting else POLL_S))
+                await tick(settings.poll_s or (active_s if time.monotonic() < self._active_at + for_s else resting_s))
                 while await self.unit.twice(step):
-                    self._active_at = time.monotonic()
                     await asyncio.sleep(PROMPT_S)
 
     async def look(self) -> Raw:
@@ -200,9 +202,11 @@ class Handover:
                 if (count := seen.get("counter")) is not None:
                     move, counter = (self._taken.counter or PartCounter(count)).moved_to(count, self._modulus)
                 self._submit(_Taken(counter, digest), move, record)
+            else:
+                self.link.count("repeats", "it offers the stored part again")
             if digest:  # not if the device has moved on, or it would take this for its next part
                 await self._acknowledge(1)
-        if self._taken.digest:  # the device is done with that part, so the next is new even if it reads the same
+        elif self._taken.digest:  # the device is done with that part, so the next is new even if it reads the same
             self._submit(_Taken(self._taken.counter), Move(False))
         if acknowledged and not ready:
             await self._acknowledge(0)
@@ -234,7 +238,7 @@ class Handover:
         if move.missed:
             self.link.count("missed_parts", missed_words(move.missed), move.missed)
             records = (self.no_record(missed_words(move.missed)), *records)
-        self._taken = taken
+        self._taken, self._writes, self._active_at = taken, 0, time.monotonic()
         self.link.submit(*records, memo={self._memo_key: msgspec.json.encode(taken)})
 
     async def _acknowledge(self, value: int) -> None:
@@ -242,6 +246,9 @@ class Handover:
         if not await self.link.stored() and value:  # a failing disk shows on the lamp, and does not stop the line
             self.link.count("acknowledged_unstored", "the journal could not store the part")
         await self.unit.write(self.settings.acknowledge, value)
+        self._writes += 1
+        if self._writes > MAX_WRITES:
+            raise DeviceError("`acknowledge` does not keep what is written to it: does the PLC write there too?")
 
     def _describe(self, raw: Raw) -> None:
         """For `lineside probe`: whatever has changed."""
