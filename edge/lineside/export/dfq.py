@@ -11,7 +11,7 @@ from lineside.export.selection import Item
 from lineside.export.spool import Spool
 from lineside.export.times import iso_time
 from lineside.files.configurations import Configurations, Limits
-from lineside.records import CURVE_CHANNELS, program_key
+from lineside.records import CURVE_CHANNELS, TIGHTENING, program_key
 from lineside.text import printable
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,9 @@ def dfq(items: Iterable[Item], configurations: Configurations, spool: Spool) -> 
     count = left_out = 0
     for item in items:
         verdict, units = item.verdict, item.units()
-        values = {} if item.record is None or item.record.fault else item.values()
+        record = item.record
+        is_measured = record and not record.fault and getattr(record, "operation", TIGHTENING) == TIGHTENING
+        values = item.values() if is_measured else {}
         numbers = {name: value for name, value in values.items() if not isinstance(value, str) and math.isfinite(value)}
         if not numbers:
             left_out += 1
@@ -47,7 +49,7 @@ def dfq(items: Iterable[Item], configurations: Configurations, spool: Spool) -> 
             spool.add(section, f"K0001/{_NUMBER} {value!r}\r\n{about}")
     spool.flush()
     if left_out:
-        log.warning("left out %d records and incomplete parts, which have no number; csv and jsonl hold them", left_out)
+        log.warning("left out %d rows that hold no measurement; csv and jsonl have them", left_out)
 
     pieces: list[tuple[str, int, int]] = []
     for part, ((station, program), sections) in enumerate(parts.items(), 1):

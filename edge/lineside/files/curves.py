@@ -7,7 +7,8 @@ import numpy as np
 from msgspec import Struct
 
 from lineside.errors import UserError
-from lineside.files.sheet import Block, Sheet
+from lineside.files.rows import Block
+from lineside.files.sheet import Sheet
 from lineside.files.units import FACTORS, factor
 from lineside.records import MAX_SAMPLES, Curve, Floats, Record, channel_key
 
@@ -68,6 +69,7 @@ class _Rows(Struct):
     part: str = ""
     fault: str = ""
     count: int = 0
+    named: int = 0  # rows with the id
     samples: list[Floats] = []  # each of shape (axes, rows)
     steps: list[str] = []
 
@@ -87,7 +89,7 @@ class CurveReader:
         for name in sheet.positions.keys() & _CURVE_COLUMNS:
             sheet.require(name)
         self._seen: dict[str, int] = {}  # each curve's first line
-        self._named_rows = 0
+        self._name = sheet.path.name.removesuffix(".gz").rsplit(".", 1)[0]  # the id of a file's only curve
 
     def batches(self) -> Iterator[list[Record]]:
         sheet = self._sheet
@@ -96,20 +98,20 @@ class CurveReader:
         for block in sheet.blocks():
             samples = np.array([sheet.numbers(block, name) * scale for name, scale in self._axes])
             texts = {name: block.column(sheet.positions[name]) for name in _CURVE_COLUMNS if name in sheet.positions}
-            ids = texts.get("id") or [sheet.path.name.partition(".")[0]] * len(block.lines)
+            ids = texts.get("id") or [self._name] * len(block.lines)
             start = 0
             for cell, run in groupby(ids):
                 end = start + len(list(run))
-                curve_id = cell.strip()
-                if rows is not None and start in block.damaged and end == start + 1 and curve_id != rows.id:
+                curve_id = sheet.tidy("id", [cell])[0]
+                if rows is not None and curve_id != rows.id and all(row in block.damaged for row in range(start, end)):
                     curve_id = ""  # it may be cut off or shifted
                 if rows is None or curve_id not in ("", rows.id):
                     if rows is not None:
                         batch.append(self._curve(rows))
                     rows = self._open(curve_id, block.lines[start])
-                elif not curve_id and self._named_rows > 1:  # merged cells name a curve on its first row only
+                elif not curve_id and rows.named > 1:  # merged cells name a curve on its first row only
                     rows.fault = rows.fault or block.damaged.get(start, f"line {block.lines[start]} has no id")
-                self._named_rows += (end - start) * bool(curve_id)
+                rows.named += (end - start) * bool(curve_id)
                 self._extend(rows, block, samples, texts, slice(start, end))
                 start = end
             if len(batch) >= 64:
@@ -124,7 +126,6 @@ class CurveReader:
                 f"{self._sheet.path}, line {line}: the rows of curve {curve_id!r}, which began on line {first}, are "
                 "not together; sort the file by id, or give each curve an id of its own"
             )
-        self._named_rows = 0
         return _Rows(curve_id, line, fault="" if curve_id else f"line {line} has no id")
 
     def _extend(self, rows: _Rows, block: Block, samples: Floats, texts: dict[str, list[str]], run: slice) -> None:
@@ -134,25 +135,28 @@ class CurveReader:
         rows.samples.append(samples[:, run])
         if "step" in texts:
             rows.steps += texts["step"][run]
-        for name in ("program", "part"):
-            given = {cell.strip() for cell in set(texts.get(name, [])[run])} | {getattr(rows, name)}
-            given.discard("")
+        for name in texts.keys() & {"program", "part"}:
+            given = {*self._sheet.tidy(name, list(set(texts[name][run]))), getattr(rows, name)} - {""}
             if len(given) > 1:
                 rows.fault = rows.fault or f"the rows from line {rows.line} on name more than one {name}"
             setattr(rows, name, getattr(rows, name) or min(given, default=""))
         if not rows.fault and (bad := np.isnan(samples[:, run])).any():
+            if len(bad) > 2 and not "".join(block.column(self._sheet.positions[self._axes[2][0]])[run]).strip():
+                bad[2] = False  # this curve has no time axis
+            if not bad.any():
+                return
             row = run.start + int(bad.any(axis=0).argmax())
-            name = self._axes[int(np.isnan(samples[:, row]).argmax())][0]
+            name = self._axes[int(bad[:, row - run.start].argmax())][0]
             cell = block.column(self._sheet.positions[name])[row].strip()[:40]
             rows.fault = block.damaged.get(row) or f"line {block.lines[row]}: {name} is not a number ({cell!r})"
 
     def _curve(self, rows: _Rows) -> Curve:
         samples = np.concatenate(rows.samples, axis=1)
         time_s = np.empty(0)
-        if len(samples) > 2:
+        if len(samples) > 2 and not np.isnan(samples[2]).all():
             time_s = samples[2]
             back = np.flatnonzero(time_s[1:] < time_s[:-1]) + 1
-            if len(back) and not (time_s[1:] > time_s[:-1]).any():
+            if len(back) > 1 and not (time_s[1:] > time_s[:-1]).any():
                 samples = samples[:, ::-1].copy()  # newest first
                 time_s = samples[2]
             elif len(back) and rows.steps and all(rows.steps[row] != rows.steps[row - 1] for row in back):

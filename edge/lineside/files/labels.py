@@ -1,5 +1,6 @@
 """A table of `id`, `label` and perhaps `group`."""
 
+import unicodedata
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,10 +17,14 @@ class Labelled(Struct, frozen=True):
     group: str = ""
 
 
+def _key(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+
+
 def one_spelling(labels: list[str]) -> list[str]:
     """Labels that differ in letter case or spacing are one label, spelt as it first was."""
     first: dict[str, str] = {}
-    spelling = {label: first.setdefault(" ".join(label.casefold().split()), label) for label in dict.fromkeys(labels)}
+    spelling = {label: first.setdefault(_key(label), label) for label in dict.fromkeys(labels)}
     return [spelling[label] for label in labels]
 
 

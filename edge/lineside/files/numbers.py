@@ -2,11 +2,13 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 
+from lineside.files.units import is_unit
 from lineside.records import Floats
 
 _MISSING = {"", "-", "--", "---", "–", "—", "?", "na", "n/a", "n.a.", "nan", "null", "none", "err", "error", "inf"}
@@ -16,12 +18,14 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:[,' ]\d{3})+(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:[.' ]\d{3})+(?:,\d*)?"),
 }
-_PLAIN = str.maketrans("−\u2019\xa0\u202f\u2009", "-'   ")
+_PLAIN = str.maketrans("−\u2019", "-'")
+_MAX_NUMBER_CHARS = 400
 OTHER_MARK = {".": ",", ",": "."}
 
 
 def _plain(cell: str) -> str:
-    return cell.strip().translate(_PLAIN).lstrip("'")
+    """Full-width digits, typographic signs and spaces, and the apostrophe that marks text in a spreadsheet."""
+    return (cell if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_PLAIN)).strip().lstrip("'")
 
 
 def is_missing(cell: str) -> bool:
@@ -31,7 +35,13 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(_plain(cell)))
+    return len(cell) < _MAX_NUMBER_CHARS and bool(_NUMBER.fullmatch(_plain(cell)))
+
+
+def unit_in(cell: str) -> str:
+    """The unit of a cell such as "12.005 mm"."""
+    match = re.fullmatch(r"(.{0,30}\d)\s?(\D{1,10})", cell.strip())
+    return match[2].strip() if match and is_number(match[1]) and is_unit(match[2]) else ""
 
 
 def is_ambiguous(cell: str) -> bool:
@@ -66,9 +76,7 @@ def to_numbers(cells: list[str], joined: str, mark: str) -> Floats:
 
 
 def _to_number(cell: str, mark: str) -> float:
-    if not cell.isascii() or "'" in cell:
-        cell = _plain(cell)
-    if _GROUPED[mark].fullmatch(cell := cell.strip()):
+    if _GROUPED[mark].fullmatch(cell := _plain(cell)):
         cell = re.sub(f"[{OTHER_MARK[mark]}' ]", "", cell)
     try:
         number = math.nan if "_" in cell else float(cell.replace(",", "."))

@@ -7,7 +7,8 @@ import numpy as np
 
 from lineside.errors import UserError
 from lineside.files.numbers import is_missing
-from lineside.files.sheet import Block, Sheet
+from lineside.files.rows import Block
+from lineside.files.sheet import Sheet
 from lineside.files.table import mostly_numbers
 from lineside.records import Reading, Record
 

@@ -29,7 +29,7 @@ class _Graph(_Spaced):
 
 
 class _Function(_Spaced):
-    name: str = ""
+    name: str | None = None
     nom: float | None = None
     act: float | None = None
 
@@ -113,7 +113,7 @@ def _final_values(step: _Step, to_nm: float) -> dict[str, float | str]:
         ("torque_nm", "Torque", step.torque, to_nm),
         ("angle_deg", "Angle", step.angle, 1),
     ):
-        measured = [stated, *(function.act for function in step.tightening_functions if word in function.name)]
+        measured = [stated, *(function.act for function in step.tightening_functions if word in _text(function.name))]
         if (value := next((value for value in measured if value is not None), None)) is not None:
             values[channel] = value * scale
     return values
@@ -127,6 +127,7 @@ def _reason(steps: list[_Step]) -> str:
         f"{function.name} is {function.nom:g}, measured {function.act:g}"
         for function in failed.tightening_functions
         if function.act is not None and function.nom is not None
-        if function.name.endswith("Min" if function.act < function.nom else "Max") and function.act != function.nom
+        if _text(function.name).endswith("Min" if function.act < function.nom else "Max")
+        and function.act != function.nom
     ]
     return "; ".join([f"step {_text(failed.name)!r} failed", *broken])[:500]

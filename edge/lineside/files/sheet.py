@@ -1,45 +1,38 @@
 """The one reader of tables. It hands out a file's cells block by block, so memory does not grow with the file."""
 
-import csv
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from msgspec import Struct
 
 from lineside.errors import UserError
 from lineside.files import numbers
 from lineside.files.columns import Columns
-from lineside.files.layout import SAMPLE_LINES, SPACES, find_layout, split_line
+from lineside.files.layout import SAMPLE_LINES, find_layout
 from lineside.files.options import ReadOptions
-from lineside.files.text import MAX_CELL_LINES, pieces
+from lineside.files.rows import Block, Cutter
+from lineside.files.text import pieces
 from lineside.records import Floats
 
 log = logging.getLogger(__name__)
 
-
-class Block(Struct, frozen=True):
-    cells: list[str]  # row after row
-    stride: int
-    lines: Sequence[int]  # each row's line in the file
-    damaged: dict[int, str] = {}  # by row, why its cells cannot be trusted; all but the first are emptied
-
-    def column(self, position: int) -> list[str]:
-        return self.cells[position :: self.stride]
+_MAX_WARNINGS = 5
+_NAMING = ("id", "program", "label")
+_POINT_ZERO = re.compile(r"^(\d+)[.,]0$")
 
 
 class Sheet(Columns):
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._pieces = pieces(path, options.encoding)
-        start = next((piece for piece in self._pieces), "")
-        if "\0" in start[:1000]:
+        rest = pieces(path, options.encoding)
+        start = next(rest, "")
+        if 10 * start.count("\0", 0, 100) > len(start[:100]):
             raise UserError(f"{path}: this is not {options.encoding} text; if it is UTF-16, add --encoding utf-16")
         if not start.strip():
             raise UserError(f"{path}: the file is empty")
-        sample_lines = max(SAMPLE_LINES, (options.header_line or 0) + 2)
+        sample_lines = SAMPLE_LINES + (options.header_line or 0)
         lines = start.split("\n", sample_lines)
         layout = find_layout(lines[:sample_lines], options)
         if not layout.headings:
@@ -47,17 +40,23 @@ class Sheet(Columns):
         if layout.title_lines and options.header_line is None:
             log.info("%s: the table starts below %d title lines (--header-line overrides)", path, layout.title_lines)
         super().__init__(path, layout.headings, layout.units, options.columns)
-        self._layout = layout
-        self._decimal = options.decimal
+        self._separator, self._decimal = layout.separator, options.decimal
         self._marks: dict[str, str] = {}  # by column, once it is known
         self._warned = 0
-        self._line = layout.first_line + 1
-        self._above: list[str] = []  # the last column's latest cells
-        blocks = filter(
-            lambda block: block.lines, map(self._cut, chain(["\n".join(lines[layout.first_line :])], self._pieces))
-        )
-        self.first = next(blocks, Block([], 1, []))
-        self._blocks = blocks
+        self._blocks = Cutter(layout, self.warn).blocks(chain(["\n".join(lines[layout.first_line :])], rest))
+        self.first = next(self._blocks, Block([], 1, []))
+        self._suffixes = dict(self._units_in_cells())
+        self.units.update(self._suffixes)
+
+    def _units_in_cells(self) -> Iterator[tuple[str, str]]:
+        top = Block(self.first.cells[: 20 * self.first.stride], self.first.stride, [])
+        for name, position in self.positions.items():
+            cells = (cell for cell in top.column(position) if not numbers.is_missing(cell))
+            unit = numbers.unit_in(next(cells, ""))
+            if unit and self.units.get(name, unit) == unit:
+                same = [numbers.unit_in(cell) == unit for cell in cells]
+                if 4 * sum(same) >= 3 * len(same):
+                    yield name, unit
 
     def blocks(self) -> Iterator[Block]:
         """Once only."""
@@ -66,11 +65,19 @@ class Sheet(Columns):
         yield from self._blocks
 
     def texts(self, block: Block, name: str) -> list[str]:
-        return list(map(str.strip, block.column(self.positions[name])))
+        return self.tidy(name, block.column(self.positions[name]))
+
+    def tidy(self, name: str, cells: list[str]) -> list[str]:
+        texts = list(map(str.strip, cells))
+        if name in _NAMING and (".0" in (joined := "".join(texts)) or ",0" in joined):  # pandas writes program 7 as 7.0
+            return [_POINT_ZERO.sub(r"\1", text) for text in texts]
+        return texts
 
     def numbers(self, block: Block, name: str) -> Floats:
         """NaN where a cell holds no number, and in a damaged row."""
         cells = block.column(self.positions[name])
+        if suffix := self._suffixes.get(name):
+            cells = [cell.strip().removesuffix(suffix) for cell in cells]
         joined = "\0".join(cells)
         found = numbers.to_numbers(cells, joined, self._decimal or self._mark(block, name, cells, joined))
         if block.damaged:
@@ -79,15 +86,15 @@ class Sheet(Columns):
 
     def warn(self, message: str) -> None:
         self._warned += 1
-        if self._warned <= 5:
-            log.warning("%s: %s%s", self.path, message, " (no more of these are shown)" * (self._warned == 5))
+        if self._warned <= _MAX_WARNINGS:
+            log.warning("%s: %s%s", self.path, message, " (no more are shown)" * (self._warned == _MAX_WARNINGS))
 
     def _mark(self, block: Block, name: str, cells: list[str], joined: str) -> str:
         """The column's decimal mark: what its own cells prove, or else the other columns', or else the separator's."""
         if name not in self._marks:
             if "." not in joined and "," not in joined:
                 return "."
-            usual = "," if self._layout.separator == ";" else "."
+            usual = "," if self._separator == ";" else "."
             proven = numbers.proven_mark(cells) or self._neighbours_mark(block)
             if not proven:
                 self._refuse_ambiguous(block, name, cells, numbers.OTHER_MARK[usual])
@@ -113,110 +120,3 @@ class Sheet(Columns):
                     f"number or {cell.strip().replace(mark, '')}; say which mark is the decimal one with "
                     "--decimal point or --decimal comma"
                 )
-
-    def _cut(self, text: str) -> Block:
-        separator, width = self._layout.separator, len(self._layout.headings)
-        if "\0" in text:
-            text = text.replace("\0", "\ufffd")  # what a power cut leaves; NUL joins cells in here
-        is_ended = text.endswith("\n") or not text
-        text += "" if is_ended else "\n"
-        count = text.count("\n")
-        lines = range(self._line, self._line + count)
-        self._line += count
-        # Where no cell is quoted and every row is whole, one split cuts them all. Each line end becomes a cell.
-        is_plain = '"' not in text and separator != SPACES and text.count(separator) == count * (width - 1)
-        cells = text.replace("\n", f"{separator}\n{separator}").split(separator) if is_plain else [""]
-        cells.pop()
-        block = Block(cells, width + 1, lines, {})
-        if not (is_plain and block.column(width).count("\n") == count and self._are_data(block.column(0))):
-            block = self._cut_rows(text.split("\n")[:-1], lines)
-        above = self._above + block.cells[-200 * block.stride :][width - 1 :: block.stride]
-        self._above = above[-200:]
-        if not is_ended and block.lines and block.lines[-1] == lines[-1] and _looks_cut_off(above[-1], above[:-1]):
-            why = f"line {lines[-1]} looks cut off at {above[-1][:40]!r}; if it is whole, end it with a line break"
-            block.damaged.setdefault(len(block.lines) - 1, why)
-            self.warn(why)
-        return block
-
-    def _are_data(self, first_cells: list[str]) -> bool:
-        distinct = set(map(str.strip, set(first_cells)))
-        return "" not in distinct and self._layout.headings[0] not in distinct
-
-    def _cut_rows(self, texts: list[str], lines: range) -> Block:
-        headings, width = self._layout.headings, len(self._layout.headings)
-        rows: list[list[str]] = []
-        kept: list[int] = []
-        odd: dict[int, list[str]] = {}
-        for index, row in self._rows(texts):
-            if not row or not row[0].strip() or row[0] == headings[0]:
-                is_empty = not "".join(row).strip() and (width > 1 or '"' not in texts[index])
-                if is_empty or [cell.strip() for cell in row[:width]] == headings:
-                    continue
-            if len(row) != width:
-                if len(row) == 1 and row[0].startswith("#"):
-                    continue
-                if len(row) < width or "".join(row[width:]).strip():
-                    odd[len(rows)] = row
-                row = (row + [""] * width)[:width]
-            rows.append(row)
-            kept.append(lines[index])
-        # Spreadsheets leave out empty cells at the end of a row. Where numbers are due, any cell may be the lost one.
-        sample = rows[:: len(rows) // 50 + 1] if odd else []
-        due = (
-            max(
-                (n + 1 for n in range(width) if 2 * sum(numbers.is_number(row[n]) for row in sample) >= len(sample)),
-                default=1,
-            )
-            if odd
-            else 0
-        )
-        damaged = {}
-        for index, row in odd.items():
-            if not due <= len(row) < width:
-                damaged[index] = f"line {kept[index]} has {len(row)} cells, but the header has {width}"
-                rows[index] = [row[0], *[""] * (width - 1)]
-                self.warn(damaged[index])
-        return Block(list(chain.from_iterable(rows)), width, kept, damaged)
-
-    def _rows(self, texts: list[str]) -> Iterator[tuple[int, list[str]]]:
-        """Rows with the index of their first line. A stray quote never swallows the rows below it."""
-        separator, width = self._layout.separator, len(self._layout.headings)
-        if separator != SPACES:
-            try:
-                rows = list(csv.reader([*texts, ""], delimiter=separator, skipinitialspace=True))[:-1]
-            except csv.Error:
-                rows = []
-            if len(rows) == len(texts):
-                yield from enumerate(rows)
-                return
-        end = 0
-        for index, text in enumerate(texts):
-            if index < end:
-                continue
-            row = split_line(text, separator)
-            if text.count('"') % 2 and separator + '"' in separator + text:
-                below = texts[index + 1 : index + MAX_CELL_LINES]
-                last = next((n for n, line in enumerate(below) if line.count('"') % 2), len(below))
-                whole = split_line("\n".join([text, *below[: last + 1]]), separator)
-                swallows = all(line.count(separator) >= width - 1 for line in [text, *below[: last + 1]])
-                if last < len(below) and len(whole) == width and not swallows:
-                    row, end = whole, index + last + 2
-                else:
-                    row[-1] = '"' + row[-1]
-            yield index, row
-
-
-def _looks_cut_off(cell: str, above: list[str]) -> bool:
-    """Whole files often lack the last line break too, so the number must also be shorter than all those above it."""
-    above = [other for other in above if numbers.is_number(other)]
-    if re.fullmatch(r"\s*[+-]?(\d*[.,]|[\d.,]+[eE][+-]?)", cell):
-        return bool(above)
-    if len(above) < 2 or not numbers.is_number(cell):
-        return False
-    return _digits(cell) < min(map(_digits, above))
-
-
-def _digits(cell: str) -> tuple[int, int]:
-    """After the decimal mark, or else in all."""
-    *whole, last = re.split("[.,]", cell.strip().lstrip("+-"))
-    return (len(last), 0) if whole else (0, len(last))

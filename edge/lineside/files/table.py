@@ -7,7 +7,8 @@ import numpy as np
 from lineside.errors import UserError
 from lineside.files.numbers import is_missing
 from lineside.files.options import DEFAULTS, ReadOptions
-from lineside.files.sheet import Block, Sheet
+from lineside.files.rows import Block
+from lineside.files.sheet import Sheet
 from lineside.records import Floats
 
 MAX_CELLS = 100_000_000  # in a table that is held whole; files that are replayed have no such limit
@@ -32,7 +33,7 @@ class Table:
         self.rows = 0
         self.damaged: dict[int, str] = {}  # by row; their numbers are NaN
         self._sheet = sheet
-        self._blocks: list[Block] = []  # each with one joined string a column, a tenth of the size of its cells
+        self._blocks: list[Block] = []
         self._numbers: dict[str, Floats] = {}
         width = max(sheet.positions.values()) + 1
         for block in sheet.blocks():
@@ -41,17 +42,17 @@ class Table:
             if self.rows * width > MAX_CELLS:
                 raise UserError(f"{self.path}: it has more than the limit of {MAX_CELLS:,} cells")
             joined = ["\0".join(block.column(position)) for position in range(width)]
-            self._blocks.append(Block(joined, width, block.lines, block.damaged))
+            self._blocks.append(_Joined(joined, width, block.lines, block.damaged))
 
     def texts(self, name: str) -> list[str]:
-        position = self._sheet.positions[self.require(name)]
-        return [cell.strip() for block in self._blocks for cell in block.cells[position].split("\0")]
+        name = self.require(name)
+        return [text for block in self._blocks for text in self._sheet.texts(block, name)]
 
     def numbers(self, name: str) -> Floats:
         """NaN where a cell holds no number."""
         name = self.require(name)
         if name not in self._numbers:
-            parts = [self._sheet.numbers(_Joined(b.cells, b.stride, b.lines, b.damaged), name) for b in self._blocks]
+            parts = [self._sheet.numbers(block, name) for block in self._blocks]
             self._numbers[name] = np.concatenate([np.empty(0), *parts])
         return self._numbers[name]
 
@@ -69,6 +70,8 @@ class Table:
 
 
 class _Joined(Block, frozen=True):
+    """It holds one string a column, which takes a tenth of the memory that its cells would."""
+
     def column(self, position: int) -> list[str]:
         return self.cells[position].split("\0")
 

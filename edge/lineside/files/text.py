@@ -12,7 +12,7 @@ PIECE_CHARS = 1 << 17  # its cells stay in the processor's cache
 MIN_PIECE_LINES = 200  # wide tables take longer pieces, as part of the work is for each column of a piece
 MAX_LINE_CHARS = 1 << 20  # 20,000 columns of 50 characters
 MAX_GZIP_RATIO = 250  # measurements pack 3 to 30 times, a bomb 1,000 times
-GZIP_GRACE_BYTES = 16 << 20
+GZIP_GRACE_BYTES = 4 << 20
 MAX_CELL_LINES = 50  # in one quoted cell
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -25,6 +25,10 @@ def pieces(path: Path, encoding: str, max_line_chars: int = MAX_LINE_CHARS) -> G
     try:
         with path.open("rb") as raw:
             packed = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else None
+            if packed:  # a look at the start, so that a bomb is refused before its first rows are worked on
+                start = raw.read(1 << 16)
+                _refuse_bomb(path, len(start), len(zlib.decompressobj(31).decompress(start, MAX_GZIP_RATIO << 17)))
+                raw.seek(0)
             with io.TextIOWrapper(packed or raw, encoding=encoding) as stream:
                 size = PIECE_CHARS
                 while piece := stream.read(size):
@@ -36,11 +40,8 @@ def pieces(path: Path, encoding: str, max_line_chars: int = MAX_LINE_CHARS) -> G
                         piece += (line := stream.readline(max_line_chars))
                     if len(line) == max_line_chars:
                         raise UserError(f"{path}: a line is longer than the limit of {max_line_chars:,} characters")
-                    if packed and packed.tell() > max(GZIP_GRACE_BYTES, MAX_GZIP_RATIO * raw.tell()):
-                        raise UserError(
-                            f"{path}: it unpacks to over {MAX_GZIP_RATIO} times its size, which is the limit; "
-                            "if it is genuine, unpack it first"
-                        )
+                    if packed:
+                        _refuse_bomb(path, raw.tell(), packed.tell())
                     if size == PIECE_CHARS:
                         line_chars = len(piece) // (piece.count("\n") + 1)
                         size = min(max(size + 1, MIN_PIECE_LINES * line_chars), MAX_LINE_CHARS)
@@ -55,3 +56,10 @@ def pieces(path: Path, encoding: str, max_line_chars: int = MAX_LINE_CHARS) -> G
         raise UserError(f"{path}: the gzip file is damaged or cut off ({error})") from None
     except OSError as error:
         raise UserError(f"{path}: {error.strerror or error}") from None
+
+
+def _refuse_bomb(path: Path, packed_bytes: int, unpacked_bytes: int) -> None:
+    if unpacked_bytes > max(GZIP_GRACE_BYTES, MAX_GZIP_RATIO * packed_bytes):
+        raise UserError(
+            f"{path}: it unpacks to over {MAX_GZIP_RATIO} times its size; if it is genuine, unpack it first"
+        )
