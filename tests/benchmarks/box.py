@@ -4,8 +4,10 @@ The rivals are the plain scripts in the shared folder's `bench/`, which keep no 
 """
 
 import importlib.util
+import itertools
 import os
 import select
+import shutil
 import socket
 import subprocess
 import sys
@@ -18,7 +20,12 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
+from lineside.config import parse
 from lineside.demo import plant
+from lineside.events import Checkpoint, Entry
+from lineside.journal.store import Batch, Store
+from lineside.records import Reading
+from lineside.station import Line
 from tests.hil.lines import gauge_config, gauge_line
 from tests.hil.pages import WEB, address, fetch
 from tests.needs import ROOT, SHARED
@@ -69,9 +76,8 @@ def replay(rig):
         took_s, peak_mb = run_measured(
             [*LINESIDE, "replay", readings_file(rig.folder, rows), "--config", rig.folder / "line.toml", "--json"]
         )
-        print(
-            f"replay of {rows:,}: {rows / took_s:,.0f} a second, {rows / took_s / rival:.0f}x (goal 10), {peak_mb:.0f} MB"
-        )
+        print(f"replay of {rows:,}: {rows / took_s:,.0f} a second, {took_s:.1f} s, {peak_mb:.0f} MB")
+        print(f"  {rows / took_s / rival:.0f} times the script's rate (goal 10)")
 
 
 def load(rig, sources=32, seconds=30):
@@ -159,28 +165,47 @@ def start_up(rig):
     print(f"lineside run, until it answers: {time.perf_counter() - started_s:.2f} s")
 
 
+def made_journal(config, parts):
+    """As the daemon would have written it, had a scanner named each part."""
+    shutil.rmtree(config.data_dir, ignore_errors=True)
+    config.data_dir.mkdir()
+    line, store, now_s = Line(config), Store(config.data_dir), time.time()
+    files = {config.sha256: config.content} | {model.sha256: model.content for model in line.models.values()}
+    hashes = {name: model.sha256 for name, model in line.models.items()}
+    seqs = itertools.count(1)
+
+    def row(station, event):
+        return Entry(next(seqs), now_s, station, event), None
+
+    for first in range(0, parts, 2000):
+        cause = "routine" if first else "start"
+        rows = [
+            row("", Checkpoint(cause=cause, box=config.box, config=config.sha256, models=hashes, state=line.state()))
+        ]
+        values = enumerate(RNG.normal(12, 0.005, 2000).round(4).tolist(), first)
+        entries = [row("op10", Reading(source="bore", part=f"SN{n:07}", values={"value": v}))[0] for n, v in values]
+        results = line.stations["op10"].take(entries)
+        rows += [(entry, result.verdict) for entry, result in zip(entries, results, strict=True)]
+        store.commit(Batch(rows + [row("op10", notice) for result in results for notice in result.notices], {}, files))
+    store.close()
+
+
 def history(rig):
-    """A journal of 100,000 parts and then of a million, each with a serial number: its commands, and the page."""
-    gauge, light = terminal(rig.folder / "bore"), terminal(rig.folder / "tower")
-    config = WEB + gauge_config("latch = false", 12.02, PATTERN)
-    daemon = rig.daemon(config.replace('format = "mitutoyo"', 'format = "custom", line = "{part} {value}"'))
-    daemon.device("bore")
-    sent, model = 0, ROOT / "exported_models/pattern.onnx"
+    """A journal of 100,000 parts and then of a million: the commands that read it, and the page."""
+    text = WEB + gauge_config("latch = false", 12.02, PATTERN)
+    config, model = parse(text.encode(), rig.folder / "line.toml"), ROOT / "exported_models/pattern.onnx"
     for parts in (100_000, 1_000_000):
-        for first in range(sent, parts, 1000):
-            os.write(gauge, b"".join(b"SN%07d %.4f\r" % row for row in enumerate(RNG.normal(12, 0.005, 1000), first)))
-            drain(light)
-        sent = parts
-        until(lambda parts=parts: sum(daemon.status().outcomes["bore"].values()) == parts)
+        made_journal(config, parts)
         for name, *options in (
             ["replay", "--json"],
             ["compare", "--new", model],
             ["export"],
             ["chart", "--out", rig.folder / "c.html"],
         ):
-            took_s, peak_mb = run_measured([*LINESIDE, name, daemon.data, *options])
-            drain(light)
+            took_s, peak_mb = run_measured([*LINESIDE, name, config.data_dir, *options])
             print(f"{name} of a journal of {parts:,}: {took_s:.1f} s, {peak_mb:.0f} MB")
+    gauge, light = terminal(rig.folder / "bore"), terminal(rig.folder / "tower")
+    daemon = rig.daemon(text)
     for path in ("part?name=SN0500000", "part?name=SN05", "record?seq=5000", "live", "alarms", "overview"):
         started_s = time.perf_counter()
         assert fetch(daemon, f"/api/{path}")[0] == 200
@@ -209,7 +234,7 @@ def lamp_times_us(gauge, light):
         time.sleep(0.02)
         drain(light)
         started_s = time.perf_counter()
-        os.write(gauge, b"SN %.4f\r" % value)
+        os.write(gauge, gauge_line_bytes(value))
         while select.select([light], [], [], 2)[0] and byte not in os.read(light, 4096):
             pass
         times.append(1e6 * (time.perf_counter() - started_s))
