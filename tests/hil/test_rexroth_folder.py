@@ -66,6 +66,7 @@ def test_a_rough_day(rig):
 
     daemon.stop()
     os.utime(folder / "result_Ch_000000000003.json")
+    (folder / "old.json").chmod(0o600)
     shutil.copy(folder / "latest.json", folder / "copy.json")
     drop(folder / "while stopped.json", 11, age_s=86_400)
     before = {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}

@@ -307,11 +307,12 @@ def test_a_kill_before_the_walk_is_over_loses_nothing():
     bench.history += [made(2)]
     bench.silent = {Mid.ASK_OLD_RESULT}
     bench.reconnect()
-    bench.send(made(3))
+    for id in range(3, 300):  # more than the journal's recent keys
+        bench.send(made(id))
     bench.silent = set()
     bench.restart()
     bench.wait()
-    assert bench.judged == [1, 3] and fetched(bench) == [2]
+    assert bench.judged == [1, *range(3, 300)] and fetched(bench) == [2]
 
 
 @pytest.mark.parametrize("second", [0, 500, 9000])

@@ -21,8 +21,9 @@ def name_of(relative_path: str) -> bytes:
     return digest(os.fsencode(relative_path))
 
 
-def stamp_of(status: os.stat_result) -> bytes:
-    return digest(b"%d %d %d" % (status.st_size, status.st_mtime_ns, status.st_mode))
+def stamp_of(status: os.stat_result, refused: bool = False) -> bytes:
+    """A change of owner or permissions is news only for a file that could not be opened."""
+    return digest(b"%d %d %d" % (status.st_size, status.st_mtime_ns, status.st_ctime_ns * refused))
 
 
 class Ledger:

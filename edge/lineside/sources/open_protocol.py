@@ -17,7 +17,6 @@ from lineside.protocols.open_protocol.pairing import MAX_FETCHED
 from lineside.protocols.open_protocol.session import Session
 from lineside.protocols.open_protocol.traces import ByteOrder
 from lineside.serial_port import Baud, Framing, SerialPort
-from lineside.settings import TcpPort
 
 Revision = Annotated[int, Meta(ge=1, le=6)]
 Timeout = Annotated[float, Meta(ge=0.5, le=120)]
@@ -31,7 +30,7 @@ class OpenProtocolSettings(SourceSettings, frozen=True, kw_only=True):
     gives = "curves"
 
     host: str = ""
-    port: TcpPort | Annotated[str, Meta(pattern="^/")] = 4545  # or a serial port's full path, as for a gauge
+    port: int | str = 4545  # or a serial port's full path, as for a gauge
     device: Path | None = None  # a serial port, instead of `host`
     baud: Baud = 9600
     framing: Framing = "8N1"
@@ -48,6 +47,8 @@ class OpenProtocolSettings(SourceSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if bool(self.host) + bool(self.device) + isinstance(self.port, str) != 1:
             raise ValueError("give either `host`, for TCP, or `device`, for a serial port")
+        if not (self.port.startswith("/") if isinstance(self.port, str) else 1 <= self.port <= 65535):
+            raise ValueError("`port` must be a TCP port from 1 to 65535, or a serial port's full path")
 
     def exclusive_port(self) -> Path | None:
         return Path(self.port) if isinstance(self.port, str) else self.device

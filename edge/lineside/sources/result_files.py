@@ -77,12 +77,15 @@ class ResultFiles:
             status = os.stat(path)
         except OSError:
             return  # gone again, or a link to nothing
-        if self.ledger.has(name, stamp := stamp_of(status)):
+        if self._is_done(name, status):
             return
         if skip_old and status.st_mtime < self._opened_s - _JUST_MADE_S and status.st_ctime < self._opened_s:
-            listing.old.append((name, stamp))
+            listing.old.append((name, stamp_of(status)))
         else:
             listing.new.append((status.st_mtime_ns, path))
+
+    def _is_done(self, name: bytes, status: os.stat_result) -> bool:
+        return name in self.ledger and any(self.ledger.has(name, stamp_of(status, how)) for how in (False, True))
 
     def read(self, paths: Collection[str]) -> list[File]:
         return [self._read_file(File(path), path.removeprefix(self.root)) for path in paths]
@@ -91,12 +94,12 @@ class ResultFiles:
         name = name_of(relative)
         try:
             status = os.stat(file.path)
-            if not stat.S_ISREG(status.st_mode) or self.ledger.has(name, stamp_of(status)):
+            if not stat.S_ISREG(status.st_mode) or self._is_done(name, status):
                 return file
-            file.stamp = stamp_of(status)
+            file.stamp = stamp_of(status, refused=True)
             with open(file.path, "rb") as opened:
                 content = opened.read(min(status.st_size, MAX_JSON_BYTES + 1))
-            file.content = digest(content)
+            file.stamp, file.content = stamp_of(status), digest(content)
             if file.content != self.ledger.content(name):  # or it was only touched
                 file.curve = replace(parse_rexroth(content, shown(relative)), key=file.content.hex())
         except FileNotFoundError:

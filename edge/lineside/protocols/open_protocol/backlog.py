@@ -12,6 +12,7 @@ from lineside.records import Curve
 NEWEST = 0  # in place of an id
 _MAX_UNUSED_IDS = 200  # asked for in a row, of a controller whose ids jump and which answers only for exact ones
 _MAX_ASKS_PER_RESULT = 10  # the others are known already, or belong to the controller's other stations
+_MAX_RUNS = 50
 _MEMO = "backlog"
 
 
@@ -31,6 +32,7 @@ class _Known(Struct, array_like=True):
     whole_to: _Mark | None = None  # nothing before this result was missed; None until the first is seen
     newest: _Mark | None = None  # of those that came since
     since: int = 0
+    runs: list[tuple[_Mark, _Mark]] = []  # first and last of those that came unbroken: more than `knows` may recall
 
 
 class _Walk(Struct):
@@ -47,6 +49,7 @@ class Backlog:
         self._limit, self._knows, self._out = limit, knows, out
         self._known = _Known()
         self._walk: _Walk | None = None
+        self.unbroken = False  # nothing can have been lost since the latest result
         self._blind = False  # the history is not to be had, so only a gap in the ids can tell of a loss
 
     def restore(self, memo: Mapping[str, bytes]) -> None:
@@ -60,7 +63,7 @@ class Backlog:
 
     def outage(self) -> None:
         """Something may have been missed."""
-        self._walk, self._blind = _Walk(), False
+        self._walk, self._blind, self.unbroken = _Walk(), False, False
         if not self._limit:
             self.no_history()
 
@@ -68,6 +71,8 @@ class Backlog:
         known = self._known
         known.newest, known.since = _Mark.of(result), known.since + 1
         if self._walk:
+            first = known.runs.pop()[0] if self.unbroken and known.runs else known.newest
+            known.runs, self.unbroken = [*known.runs, (first, known.newest)][-_MAX_RUNS:], True
             self._out.memo[_MEMO] = msgpack.encode(known)
         else:
             self._settle(known.newest)
@@ -94,7 +99,9 @@ class Backlog:
         if floor is None:
             return self._finish(walk)  # what was made before the box came is not its business
         reached = mark.id == floor.id and (mark.time == floor.time or mark.values == floor.values)
-        known = self._knows(result)
+        known = self._knows(result) or any(
+            first.id <= mark.id <= last.id and first.time <= mark.time <= last.time for first, last in self._known.runs
+        )
         # Below the floor lie old results, unless the controller has started its ids again.
         if reached or (mark.id <= floor.id and mark.time <= floor.time and (known or top.id > floor.id)):
             return self._finish(walk)

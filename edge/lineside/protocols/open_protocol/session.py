@@ -173,7 +173,7 @@ class Session:
         what = "garbage" if garbage.mid is None else f"only a part of MID {garbage.mid:04}"
         self.out.count("garbage", f"the controller sent {what}")
         self._garbled_until_s = now_s + _GARBLED_S
-        self._search_again = True  # it may have been a result
+        self._search_again, self._backlog.unbroken = True, False  # it may have been a result
         can_be_found = self._options.fetch_missed and self._dialogue.has_history(now_s)
         if garbage.mid == Mid.RESULT and not can_be_found and not self._dialogue.traces.granted:
             self.out.records.append(Curve(fault="the controller sent only a part of a result"))
