@@ -90,7 +90,7 @@ class Pattern(Check):
         learner.add(readings)
         self._watch = self._new_watch(None)
         findings = [
-            _learning(f"{needed - done} more parts needed", needed - done) for done in range(1, len(records) + 1)
+            _learning(f"parts still needed: {needed - done}", needed - done) for done in range(1, len(records) + 1)
         ]
         if learner.stuck():
             findings[-1] = _learning(_SAME, 1)

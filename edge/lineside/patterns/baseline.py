@@ -35,7 +35,7 @@ class Baseline(Struct, frozen=True, kw_only=True):
     skew_high: float = 0.0  # how far each tail is drawn in, as a skewness
     skew_low: float = 0.0
     step: float = 0.0  # of a coarse gauge
-    points: int = 0  # that it was estimated from; the threshold allows for their being few
+    points: int = 0  # independent ones that it was estimated from; the threshold allows for their being few
     notes: tuple[str, ...] = ()
 
 
@@ -55,7 +55,7 @@ def learn(readings: Floats, given: Given) -> Baseline | None:
     sample = _Sample(readings, given.subgroup)
     if given.sigma is None and not sample.gap:
         return None
-    drift = _drift(sample.points)
+    drift = _drift(sample.points, sample.gap**2 / 4 / given.subgroup)
     residuals = sample.points - (sample.points.mean() if drift is None else drift)
     count = len(residuals)
     phi = _autocorrelation(residuals) if given.autocorrelation is None else given.autocorrelation
@@ -66,12 +66,13 @@ def learn(readings: Floats, given: Given) -> Baseline | None:
     point_sigma = math.sqrt(residuals @ residuals / max(count - (1 + phi) / (1 - phi), count / 2))
     sigma = math.sqrt(point_sigma**2 + sample.within_variance)
     if given.sigma is not None:
-        sigma, point_sigma = given.sigma, given.sigma / math.sqrt(given.subgroup)
+        sigma, point_sigma = given.sigma, sample.point_sigma(given.sigma, point_sigma)
     elif sigma < sample.gap / 2 or point_sigma < sample.gap / 2 / given.subgroup:  # the last digit is no alarm
         sigma = max(sigma, sample.gap / 2)
         point_sigma = max(point_sigma, sample.gap / 2 / math.sqrt(given.subgroup))
 
     skew, margin = _skewness(residuals, phi), _SKEW_MARGIN * math.sqrt(6 / count)
+    high, low = _tails(skew, margin)
     notes = _shape_notes(sigma, sample.step, phi * (abs(phi) > 3 / math.sqrt(count)), skew * (abs(skew) > 2 * margin))
     if sample.outliers:
         notes.append(f"{sample.outliers} of the baseline's {len(readings)} readings were wild, and were left out")
@@ -85,10 +86,10 @@ def learn(readings: Floats, given: Given) -> Baseline | None:
         sigma=sigma,
         point_sigma=point_sigma,
         autocorrelation=phi,
-        skew_high=max(0.0, margin + skew * (1.3 if skew > 0 else 1)),  # trimming hides part of a long tail
-        skew_low=max(0.0, margin - skew * (1.3 if skew < 0 else 1)),
+        skew_high=high,
+        skew_low=low,
         step=sample.step,
-        points=count,
+        points=round(count * (1 - phi**2)),
         notes=tuple(notes),
     )
 
@@ -99,33 +100,28 @@ def review(readings: Floats, given: Given, standing: Baseline) -> Baseline:
     These parts are being judged, so they may hold a pattern, which must not be learned as usual.
     """
     sample = _Sample(readings, given.subgroup)
-    z = (sample.points - standing.mean) / standing.point_sigma
+    point_sigma = sample.point_sigma(standing.sigma, float(sample.points.std()))
+    z = (sample.points - standing.mean) / point_sigma
     count, centred = len(z), z - z.mean()
-    phi = _autocorrelation(centred)
-    # Autocorrelation brings neighbours closer than sigma would have them. A pattern on top of the noise never does.
-    closeness = 1 - float(np.square(np.diff(z)).mean()) / 2
-    if given.autocorrelation is not None:
-        phi = given.autocorrelation
-    elif phi < 3 / math.sqrt(count) or closeness < 0.6 * phi:
-        phi = 0.0
-
-    rounding = (sample.step / standing.sigma) ** 2 / 12
+    phi = _plain_autocorrelation(z) if given.autocorrelation is None else given.autocorrelation
     slack = 0.05 + 3.5 * math.sqrt((1 + phi**2) / (1 - phi**2) / 2 / count)
-    spread_agrees = math.exp(-slack) < z.std() < math.exp(slack) * math.sqrt(1 + rounding)
+    spread_agrees = math.exp(-slack) < z.std() < math.exp(slack)
     if not spread_agrees or abs(z.mean()) > 0.1 + 3.5 * math.sqrt((1 + phi) / (1 - phi) / count):
         return standing
 
     skew, error = _skewness(centred, phi), math.sqrt(6 / count)
     skew = 0.0 if abs(skew) < 2.75 * error else skew
-    tail = 1.3 * abs(skew) + error
+    estimated = bool(phi) and given.autocorrelation is None  # then it is treated as a learned baseline is
+    high, low = _tails(skew, _SKEW_MARGIN * error if estimated else 0.0)
     return replace(
         standing,
+        point_sigma=point_sigma,
         autocorrelation=phi,
-        skew_high=tail * (skew > 0),
-        skew_low=tail * (skew < 0),
+        skew_high=high,
+        skew_low=low,
         step=sample.step,
-        points=count if phi and given.autocorrelation is None else 0,
-        notes=tuple(_shape_notes(standing.sigma, sample.step, phi * (given.autocorrelation is None), skew)),
+        points=count * estimated,
+        notes=tuple(_shape_notes(standing.sigma, sample.step, phi * estimated, skew)),
     )
 
 
@@ -148,6 +144,20 @@ class _Sample:
         groups = np.where(kept, readings, centre).reshape(-1, subgroup)
         self.points: Floats = groups.mean(axis=1)[kept.reshape(-1, subgroup).any(axis=1)]
         self.within_variance = float(groups.var(axis=1).mean())
+        self._groups = groups
+
+    def point_sigma(self, sigma: float, seen: float) -> float:
+        """For a given sigma of parts. Points may scatter more only as far as rounding or like neighbours explain."""
+        subgroup = self._groups.shape[1]
+        alike = _plain_autocorrelation(self._groups.ravel() / sigma) if subgroup > 1 else 0.0
+        least = sigma / math.sqrt(subgroup)
+        return min(max(seen, least), least * math.sqrt(1 + (self.step / sigma) ** 2 / 12 + subgroup * alike))
+
+
+def _plain_autocorrelation(z: Floats) -> float:
+    """0 unless it brings neighbours closer than sigma would have them, which a pattern on top of noise never does."""
+    phi, closeness = _autocorrelation(z - z.mean()), 1 - float(np.square(np.diff(z)).mean()) / 2
+    return phi if phi > 3 / math.sqrt(len(z)) and closeness > 0.6 * phi else 0.0
 
 
 def _autocorrelation(centred: Floats) -> float:
@@ -164,7 +174,12 @@ def _skewness(centred: Floats, phi: float) -> float:
     return float(np.mean(((surprises - surprises.mean()) / sd) ** 3)) if sd else 0.0
 
 
-def _drift(points: Floats) -> Floats | None:
+def _tails(skew: float, margin: float) -> tuple[float, float]:
+    """How far to draw in the high tail and the low. Leaving out wild readings has hidden part of the longer one."""
+    return max(0.0, margin + max(skew, 1.3 * skew)), max(0.0, margin - min(skew, 1.3 * skew))
+
+
+def _drift(points: Floats, least_variance: float) -> Floats | None:
     """The line or single step that the points follow, if chance and autocorrelation do not explain it."""
     count, centred = len(points), points - points.mean()
     time = np.arange(count) - (count - 1) / 2
@@ -174,7 +189,7 @@ def _drift(points: Floats) -> Floats | None:
     fit = max((shape * (shape @ centred) / (shape @ shape) for shape in (time, step)), key=lambda fit: fit @ fit)
     left = centred - fit
     phi = max(_autocorrelation(left), 0.0)
-    noise = left @ left / (count - 3) * (1 + phi) / (1 - phi)
+    noise = max(left @ left / (count - 3), least_variance) * (1 + phi) / (1 - phi)
     return fit + points.mean() if fit @ fit > _DRIFT_ERRORS**2 * noise else None
 
 

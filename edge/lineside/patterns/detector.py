@@ -17,6 +17,7 @@ from lineside.records import Floats
 WINDOW = 32
 WILD = 4.0  # a lone surprise beyond this is kept out of the window
 CLIP = 6.0
+_NEUTRAL = (0.0, 1.0)  # a surprise and a square that speak for no pattern
 _WILD_SHARE = 0.25  # of the false-alarm budget, at most
 
 
@@ -34,11 +35,16 @@ def _together(surprise: float, neighbour: float) -> bool:
     return abs(neighbour) > min(WILD, max(2.3, abs(surprise) - 2.5))
 
 
+def _follows(surprise: float, following: float) -> bool:
+    """A barely wild point may be the first of a moderate shift."""
+    return following * surprise > 0 and abs(following) > max(1.6, abs(surprise) - 3)
+
+
 class Trail(Struct):
     """The latest points, oldest first."""
 
     levels: list[float]  # in sigmas from the mean
-    surprises: list[float]
+    pairs: list[float]  # each one's surprise and its square
     doubted: tuple[float, float] | None = None  # the newest point's own level and surprise, if it was held back
 
 
@@ -52,13 +58,11 @@ class Detector:
         self._skew_high, self._skew_low = baseline.skew_high, baseline.skew_low
         # A coarse gauge repeats itself, and that is no stratification.
         step = baseline.step / baseline.sigma
-        self._least_square = min(step**2 / 12 if step < 1 else step**2 / 4, 1.0) * self._gain**2
+        self._least_square = min((step * self._gain) ** 2 / (12 if step < 1 else 4), 1.0)
 
         trail = trail or Trail([], [])
         self.levels, self._doubted = trail.levels, trail.doubted
-        self._pairs = array("d", (0.0, 1.0) * WINDOW)  # which speak for no pattern
-        for surprise in trail.surprises:
-            self._pairs.extend(self._pair(surprise))
+        self._pairs = array("d", [*_NEUTRAL * WINDOW, *trail.pairs])
 
     def push(self, point: float) -> float:
         """Gives the point's surprise if it is wild and alone so far, and otherwise 0. A wild point has no score."""
@@ -68,12 +72,12 @@ class Detector:
         surprise = self.unskewed((level - expected) * self._gain)
         if self._doubted:
             doubted, self._doubted = self._doubted, None
-            if _together(doubted[1], surprise):
+            if _together(doubted[1], surprise) or _follows(doubted[1], surprise):
                 levels[-1], (self._pairs[-2], self._pairs[-1]) = doubted[0], self._pair(doubted[1])
         if abs(surprise) > WILD and not _together(surprise, self._pairs[-2]):
             self._doubted = level, surprise
             levels.append(expected)
-            self._pairs.extend((0.0, 1.0))
+            self._pairs.extend(_NEUTRAL)
             return surprise
         levels.append(level)
         self._pairs.extend(self._pair(surprise))
@@ -110,4 +114,5 @@ class Detector:
             del self.levels[:extra], self._pairs[: 2 * extra]
 
     def trail(self) -> Trail:
-        return Trail(self.levels[-self._memory :], self.surprises(len(self.levels), self._memory), self._doubted)
+        levels = self.levels[-self._memory :]
+        return Trail(levels, self._pairs[len(self._pairs) - 2 * len(levels) :].tolist(), self._doubted)

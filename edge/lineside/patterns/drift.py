@@ -15,7 +15,8 @@ from lineside.patterns.model import PatternModel
 Mark = tuple[str, str]  # a record's id and part
 
 MEMORY = 256  # points: enough to tell slow wear from a shift
-_REFRESH = 32  # points between two looks at an old alarm
+_LONGEST_LULL = 10  # points
+_FAINT = 15.0  # a score
 # Stands in for the points before the first, which the namer would otherwise see as unusually quiet.
 _NOISE = [NormalDist().inv_cdf((place * place * 0.618034 + 0.4) % 0.98 + 0.01) for place in range(MAX_WINDOW)]
 
@@ -44,14 +45,22 @@ class Drift(Struct):
     unnamed: int = 0  # since the latest look
     score: float = 0.0
     peak: float = 0.0
+    lull: int = 0  # since the score was last high enough to keep the alarm
+
+    def over(self, weak: bool) -> bool:
+        """A faint pattern has lulls, so the longer an alarm has stood, the longer one it outlasts."""
+        self.lull = self.lull + 1 if weak else 0
+        return self.lull > min((self.standing - self.lull) // 12 * 2, _LONGEST_LULL) * (self.peak < _FAINT)
 
     def advance(self, score: float) -> None:
         self.age, self.standing, self.unnamed = self.age + 1, self.standing + 1, self.unnamed + 1
         self.score, self.peak = score, max(score, 0.98 * self.peak)
 
     def due(self) -> bool:
-        """While a pattern fades, the window shows the way back, which must not give it a new name."""
-        return self.score > 0.8 * self.peak - 2 and (self.standing <= WINDOW or self.unnamed >= _REFRESH)
+        """A look costs as much as ten ordinary parts, and the older an alarm, the less a new point tells."""
+        pause = min(self.standing // 4, 2) if self.standing <= WINDOW + 8 else min(self.standing // 3, REACH)
+        # While a pattern fades, the window shows the way back, which must not give it a new name.
+        return self.unnamed > pause and self.score > 0.85 * self.peak - 1.5
 
     def look(
         self, model: PatternModel, surprises: list[float], levels: list[float], marks: list[Mark], phi: float
@@ -60,10 +69,11 @@ class Drift(Struct):
         label = model.name(np.array(_NOISE[len(surprises) : model.settings.window] + surprises))
         found = fit(levels, label)
         shape, size = found.shape, found.size
-        if self.age <= WINDOW or (found.age < REACH // 2 and _family(shape) != _family(self.shape)):
+        # An old alarm keeps its onset, unless another kind of pattern has plainly taken over.
+        if min(self.age, self.standing) <= WINDOW or (found.age < REACH and _family(shape) != _family(self.shape)):
             self.age, self.onset = found.age, marks[-found.age]
-        elif _family(shape) == "level" and (count := min(self.age, self.standing) - 2) >= WINDOW // 2:
-            shape, size = settled(levels[-count:], self.shape, phi)
+        elif _family(shape) == "level":
+            shape, size = settled(levels[2 - min(self.age, self.standing) :], self.shape, phi)
         self.label = shape if label in SHAPES else label
         self.shape, self.size, self.period, self.unnamed = shape, size, found.period, 0
 

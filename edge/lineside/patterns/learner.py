@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from lineside.patterns.baseline import Baseline, Given, as_given, learn, review
 
-REVIEWS = (25, 50, 100, 200, 400, 800)  # points after which a given baseline's shape is looked at
+REVIEWS = (50, 150, 800)  # points after which a given baseline's shape is looked at
 MAX_PARTS = 10_000
 
 

@@ -1,5 +1,10 @@
-"""A pattern model: the detector's weights and thresholds, and the namer, which is the graph."""
+"""A pattern model: the detector's weights and thresholds, and the namer, which is the graph.
 
+The graph hands out the detector's weights once, because a call into onnxruntime would cost each part more than the
+detector's whole product does.
+"""
+
+import functools
 import math
 
 import numpy as np
@@ -9,6 +14,7 @@ from lineside.errors import UserError
 from lineside.features.columns import Column
 from lineside.features.pattern_evidence import FEATURES, features
 from lineside.model import Fitted
+from lineside.patterns.detector import WINDOW
 from lineside.records import Floats
 
 KNOWN = 0  # stands for a baseline that was given, among the sizes of learned ones
@@ -27,11 +33,17 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
 
     def in_sigmas(self, windows: Floats) -> Floats:
         reach = _FARTHEST_SIGMAS * self.sigma
-        return (windows.clip(self.centre - reach, self.centre + reach) - self.centre) / self.sigma
+        return np.subtract(windows.clip(self.centre - reach, self.centre + reach), self.centre) / self.sigma
 
 
 def calibration_name(points: int) -> str:
     return "given" if points == KNOWN else f"learned from {points}"
+
+
+@functools.lru_cache(maxsize=4)
+def _shared(detector: bytes) -> Floats:
+    """One copy for all gauges and programs, which keeps it in the processor's cache."""
+    return np.frombuffer(detector, np.float32).astype(float).reshape(2 * WINDOW + 1, -1)
 
 
 class PatternModel:
@@ -40,7 +52,8 @@ class PatternModel:
         self.settings = fitted.settings(ModelSettings)
         if fitted.model.session.get_inputs()[0].shape[1] != len(FEATURES):
             raise UserError(f"{fitted.model.name}: it was made for other features; train it again")
-        self.detector: Floats = fitted.run(np.zeros((1, len(FEATURES))), ["detector"])[0].astype(float)
+        # A real window, so that the first alarm finds the features' matrices built.
+        self.detector = _shared(fitted.run(features(np.zeros((1, self.settings.window))), ["detector"])[0].tobytes())
 
     def threshold(self, every: float, baseline_points: int) -> float:
         """An estimate's error falls as one over its points, so that is what lies between two calibrations."""

@@ -72,7 +72,7 @@ class Watch:
                     score = None
                     if self._drift:
                         self._drift.advance(self._drift.score)
-                elif self._drift or score > self.threshold:
+                elif self._drift or score > self.threshold or (score > 0 and self._confirmed(end)):
                     self._follow(score, end, marked)
             if wild and self._stands_out(wild, end):
                 findings.append(self._outlier(record, reading))
@@ -98,8 +98,12 @@ class Watch:
                 return wild_point
         return wild if alone else 0.0
 
+    def _confirmed(self, end: int) -> bool:
+        """The point before was wild and this one bears it out, so its warning goes on as a drift without a gap."""
+        return any(abs(surprise) > self._wild for surprise in self._detector.surprises(end - 1, 1))
+
     def _follow(self, score: float, end: int, marked: int) -> None:
-        if self._drift and score < self._release:
+        if self._drift and self._drift.over(score < self._release):
             self._drift = None
             return
         drift = self._drift = self._drift or Drift()

@@ -74,7 +74,7 @@ def fit(job: Job) -> Fit:
     base = Model.read(shipped("exported_models") / "pattern.onnx").fitted("")
     assert base
     shipped_model = PatternModel(base)
-    good = job.good_label if job.good_label in labels else _most_like_noise(windows, labels)
+    good = job.good_label if job.good_label and job.good_label in labels else _most_like_noise(windows, labels)
     settings = _scaled(msgspec.structs.replace(shipped_model.settings, columns=columns), windows, labels, good)
     rows = feature_rows(settings.in_sigmas(windows))
 

@@ -75,7 +75,8 @@ def _varied(rng: np.random.Generator, pattern: str, count: int) -> Floats:
     period = np.exp(rng.uniform(np.log(3), np.log(24), size.shape))
     if pattern == "cyclic":
         age = np.where(age > 0, age + period * rng.random(size.shape), 0)
-    windows = disturbed(rng.standard_normal(age.shape), pattern, age, size, period)
+    noise = rng.standard_normal(age.shape) * rng.choice([1, 1, 1, 1, 0.5, 0.1, 0], size.shape)  # 0: a stuck gauge
+    windows = disturbed(noise, pattern, age, size, period)
     return _either_way(rng, pattern, windows).clip(-CLIP, CLIP)
 
 
