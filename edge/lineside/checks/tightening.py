@@ -17,7 +17,7 @@ from lineside.records import Curve, Finding, Floats, Outcome, Record
 
 ABNORMAL = "abnormal"
 FOREST_SHARE = 0.8  # of the false-alarm budget; the distance has the rest
-_OUTPUTS = ["scores"]  # a row: the distance, then each labelled fault's share of the vote
+_OUTPUTS = ["scores"]  # a row: the distance, then each labelled fault's share of the vote, then an unnamed one's
 
 
 class Learned(Struct, frozen=True, kw_only=True):
@@ -84,8 +84,9 @@ class Tightening(Check):
         if score <= 1:
             return Finding(check="tightening", outcome=Outcome.OK, score=round(score, 4))
 
-        named = vote > min(most_votes, 0.5) and max(votes) > vote / 2
-        label = self._learned.faults[votes.index(max(votes))] if named else ABNORMAL
+        most = max(votes[:-1], default=0.0)
+        named = vote > min(most_votes, 0.5) and most > vote / 2
+        label = self._learned.faults[votes.index(most)] if named else ABNORMAL
         first, *others = self._comparer.departures(curve)
         words = [first.words, *(other.words for other in others[:1] if other.size > first.size / 4)]
         if first.size <= 0:

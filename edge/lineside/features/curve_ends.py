@@ -5,6 +5,7 @@ from msgspec import Struct
 from lineside.features.tightening import Aligned
 from lineside.records import Curve
 
+FIRST_SAMPLES = 4
 _PEAK_MISSED = 0.98  # of the controller's own final torque
 
 
@@ -13,6 +14,7 @@ class Ends(Struct, frozen=True, kw_only=True):
 
     start_deg: float | None  # the latest start, in the direction of turning
     start_nm: float | None  # the highest first torque
+    start_steps: float  # the most that the first samples turn, in mean steps
     end_share: float | None  # the highest last torque, as a share of the curve's peak
     faults_end_loaded: bool  # some labelled faults end without a release
     longest_deg: float
@@ -27,8 +29,10 @@ def cut_short(ends: Ends, record: Curve, curve: Aligned, abnormal: bool) -> str:
     if ends.start_deg is not None:
         late_deg = curve.direction * curve.start_deg - ends.start_deg
         # One that also ends late has only had its angle counted from elsewhere.
-        if late_deg > 1.5 * step_deg and late_deg + total_deg < 1.1 * ends.longest_deg:
+        if late_deg > max(1.5 * step_deg, 0.01 * total_deg) and late_deg + total_deg < 1.1 * ends.longest_deg:
             return f"its start is missing, as it begins at {curve.start_deg:.0f} deg"
+    if ends.start_nm is not None and curve.torque_nm.item(0) > ends.start_nm:
+        return f"its start is missing, as it begins with {curve.torque_nm.item(0):.3g} Nm applied"
     if ends.end_share is not None and last_nm > ends.end_share * curve.peak_nm:
         ran_on = ends.faults_end_loaded or total_deg > ends.longest_deg
         if not (abnormal and ran_on):
@@ -42,9 +46,9 @@ def cut_short(ends: Ends, record: Curve, curve: Aligned, abnormal: bool) -> str:
         if isinstance(final_nm, float) and last_nm == curve.peak_nm < _PEAK_MISSED * abs(final_nm):
             return f"it ends at {last_nm:.3g} Nm, and the controller reached {abs(final_nm):.3g} Nm"
         return ""
-    if ends.start_nm is not None and curve.torque_nm.item(0) > ends.start_nm:
-        return f"its start is missing, as it begins with {curve.torque_nm.item(0):.3g} Nm applied"
-    if ends.stops_deg and not any(low - 2 * step_deg <= total_deg <= high + step_deg for low, high in ends.stops_deg):
-        if total_deg < ends.longest_deg:
-            return f"it ends after {total_deg:.0f} deg, where no good curve stops"
+    if curve.turned_deg.item(FIRST_SAMPLES) > ends.start_steps * step_deg:
+        return "its start is missing, as it begins at full speed"
+    at_a_stop = any(low - 2 * step_deg <= total_deg <= high + step_deg for low, high in ends.stops_deg)
+    if ends.stops_deg and not at_a_stop and total_deg < ends.longest_deg:
+        return f"it ends after {total_deg:.0f} deg, where no good curve stops"
     return ""

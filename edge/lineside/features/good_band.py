@@ -74,7 +74,7 @@ class Profiler:
 _MEASURES = {  # how each is said, its unit, and how much it counts beside the torque's own band
     "angle": ("total angle", "deg", 2.0),
     "peak": ("peak torque", "Nm", 1.0),
-    "rise": ("rise from half torque", "deg", 1.5),
+    "rise": ("rise from half torque", "deg", 4.0),
     "drop": ("drop in torque", "Nm", 0.5),
 }
 

@@ -26,6 +26,7 @@ FAMILIES = {
     "rise": len(_LEVELS),
     "reached": len(_LEVELS),
     "peak": 1,
+    "final": 1,
     "angle": 1,
     "peak_angle": 1,
     "work": 2,
@@ -143,11 +144,13 @@ class Featuriser:
         bins = sums.tolist()
         mean_nm = sum(bins[self._whole_bins]) / _WHOLE_POINTS
         uneven_nm = sum(bins[self._uneven_bins]) / _WHOLE_POINTS
+        stopping = torque[turned.searchsorted(total - 0.02 * self._windows.before_deg) :]
+        final_nm = stopping.item(stopping.argmax())
         # Samples stand in for time, in units of those that the first half of the angle took.
         half = int(turned.searchsorted(total / 2)) + 1
         loaded, tight = np.count_nonzero(torque > 0.5 * peak), np.count_nonzero(torque > 0.85 * peak)
         overall = (
-            *(peak, total, peak_deg),
+            *(peak, final_nm, total, peak_deg),
             *(mean_nm, mean_nm * total / self._windows.total_deg),
             *(curve.direction, curve.sign),
             *(mean_nm / peak, uneven_nm / peak),

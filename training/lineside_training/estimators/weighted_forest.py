@@ -12,13 +12,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 _KAPPA_RANGE = (0.001, 0.999)  # a perfect tree would weigh infinitely, and one worse than chance less than nothing
+_MOST_UNSEEN = 20_000  # rows that one tree is weighed on
 
 
 class WeightedForest(ClassifierMixin, BaseEstimator):
     """Each tree votes for one class, with the weight ln((1+κ)/(1−κ)) from Cohen's kappa on its out-of-bag rows.
 
     `predict_proba` gives each class's share of the weighted vote. `weighted=False` gives a plain majority vote.
-    `max_samples` caps the rows drawn for one tree.
+    `max_samples` caps the rows drawn for one tree. `splitter="random"` tries one random cut in each feature.
     """
 
     def __init__(
@@ -28,6 +29,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
         max_features: float | str = "sqrt",
         max_samples: int | None = None,
         criterion: str = "gini",
+        splitter: str = "best",
         weighted: bool = True,
         n_jobs: int | None = None,
         random_state: int | None = None,
@@ -36,6 +38,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
         self.max_features = max_features
         self.max_samples = max_samples
         self.criterion = criterion
+        self.splitter = splitter
         self.weighted = weighted
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -56,10 +59,13 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
     def _grow(self, rows: NDArray[Any], codes: NDArray[Any], seed: int) -> tuple[Any, float]:
         drawn = np.random.default_rng(seed).integers(len(rows), size=min(self.max_samples or len(rows), len(rows)))
         times = np.bincount(drawn, minlength=len(rows))
-        tree = DecisionTreeClassifier(criterion=self.criterion, max_features=self.max_features, random_state=seed)
-        tree.fit(rows, codes, sample_weight=times.astype(float), check_input=False)
-        unseen = times == 0
-        return tree, _kappa(codes[unseen], _votes(tree, rows)[unseen], len(self.classes_))
+        tree = DecisionTreeClassifier(
+            criterion=self.criterion, splitter=self.splitter, max_features=self.max_features, random_state=seed
+        )
+        seen, unseen = np.flatnonzero(times), np.flatnonzero(times == 0)
+        tree.fit(np.asfortranarray(rows[seen]), codes[seen], sample_weight=times[seen].astype(float), check_input=False)
+        unseen = unseen[:: len(unseen) // _MOST_UNSEEN + 1]
+        return tree, _kappa(codes[unseen], _votes(tree, rows[unseen]), len(self.classes_))
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         check_is_fitted(self)
@@ -77,7 +83,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
 
 def node_votes(tree: Any) -> NDArray[np.intp]:
     """The class that each node of a tree votes for."""
-    votes: NDArray[np.intp] = tree.tree_.value[:, 0].argmax(axis=1)
+    votes: NDArray[np.intp] = tree.classes_[tree.tree_.value[:, 0].argmax(axis=1)]
     return votes
 
 

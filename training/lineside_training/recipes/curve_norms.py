@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lineside.features.curve_ends import Ends
+from lineside.features.curve_ends import FIRST_SAMPLES, Ends
 from lineside.features.good_band import Band, Profiler
 from lineside.features.tightening import Aligned, Windows
 from lineside.records import Floats
@@ -38,21 +38,24 @@ def _agreed(signs: Sequence[float]) -> float:
 
 def ends_of(curve: Aligned) -> tuple[float, ...]:
     """What `learn_ends` needs of a curve, so that its samples need not be kept."""
-    largest_step = float(np.diff(curve.turned_deg).max()) * len(curve.turned_deg) / curve.total_deg
+    step_deg = curve.total_deg / len(curve.turned_deg)
+    steps = curve.turned_deg.item(FIRST_SAMPLES) / step_deg, float(np.diff(curve.turned_deg).max()) / step_deg
     first_nm, last_nm = curve.torque_nm.item(0), curve.torque_nm.item(-1)
-    return curve.direction * curve.start_deg, first_nm, last_nm / curve.peak_nm, curve.total_deg, largest_step
+    return curve.direction * curve.start_deg, first_nm, last_nm / curve.peak_nm, curve.total_deg, *steps
 
 
 def learn_ends(good: Floats, faults: Floats, windows: Windows) -> Ends:
     """From rows of `ends_of`."""
-    start_deg, start_nm, end_share, total_deg, largest_step = good.T
+    start_deg, start_nm, end_share, total_deg, first_steps, largest_step = good.T
     # A few traces among the good ones may themselves be cut short.
     usual_end = float(np.quantile(end_share, 0.97, method="lower"))
-    end_limit = float(end_share[end_share <= usual_end + 0.2].max()) + 0.1
+    released = end_share[end_share <= usual_end + 0.2]
+    end_limit = float(2 * released.max() - np.median(released)) + 0.05
     start_limit = _highest(start_nm) + float(np.ptp(np.quantile(start_nm, _BAND))) + 0.005 * windows.peak_nm
     return Ends(
         start_deg=_highest(start_deg) if np.ptp(np.quantile(start_deg, _BAND)) < 0.05 * windows.total_deg else None,
         start_nm=start_limit if start_limit < 0.05 * windows.peak_nm else None,
+        start_steps=2 * _highest(first_steps) + 0.5,
         end_share=end_limit if windows.at_end and end_limit < 0.95 else None,
         faults_end_loaded=bool((faults[:, 2] > end_limit).sum() > 0.02 * len(faults)),
         longest_deg=float(total_deg.max()),

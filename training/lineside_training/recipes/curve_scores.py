@@ -38,14 +38,18 @@ _LEAST_SCATTER = {
 }
 _COLUMNS = np.flatnonzero(np.isin(NAMES, list(_LEAST_SCATTER)))
 _FLOORS = np.array([_LEAST_SCATTER[name] for name in NAMES[_COLUMNS]])
-_WEIGHTS = np.where(np.isin(NAMES[_COLUMNS], ["peak", "angle"]), 2.0, 1.0)  # lone columns, among families of many
+# Two lone columns would drown among the families of many, and friction shows as a small shift in every bin.
+_WEIGHTS = np.array([{"peak": 1.5, "angle": 1.5, "whole": 1.3}.get(name, 1.0) for name in NAMES[_COLUMNS]])
 _CORE = 0.85  # the share of the curves that is trusted to be good
 _FAR = 8  # times the spread of the core's distances
-_TREE_ROWS = 6000
+_TREE_ROWS = 12_000
+# Tools have limits on these, so the trees are offered them more often than any one bin.
+_LIMITED = np.flatnonzero(np.isin(NAMES, ["peak", "final", "angle"]))
+_OFFERED = np.concatenate([np.arange(len(NAMES)), np.repeat(_LIMITED, 3)])
 
 
 def far_from_the_rest(rows: Floats) -> Mask:
-    """Curves that no scatter of the others explains. They are measured from the core, so they cannot hide each other."""
+    """Curves that no scatter explains. They are measured from the core, so they cannot hide each other."""
     rows = rows[:, _COLUMNS].astype(float)
     offset = rows - np.median(rows, axis=0)
     distance = np.linalg.norm(offset / np.maximum(1.48 * np.median(np.abs(offset), axis=0), _FLOORS), axis=1)
@@ -56,13 +60,19 @@ def far_from_the_rest(rows: Floats) -> Mask:
     middle, edge = np.quantile(distance, [0.5, _CORE])
     # A small core fits itself too well, which makes all the others look far.
     least_spread = middle * (0.2 + 3 / len(rows))
-    return np.asarray(distance > max(middle + _FAR * max(edge - middle, least_spread), _FAR))
+    return np.asarray(distance > max(middle + _FAR * max(edge - middle, least_spread), 3))
 
 
 def _whitening(scaled: Floats) -> Any:
-    """Halfway to full whitening: the added rows average the covariance with the identity, which few curves need."""
-    axes = np.sqrt(len(scaled) / 2) * np.eye(scaled.shape[1])
+    """A mild whitening, which few curves can support: the added rows mix the covariance 1:5 with the identity."""
+    axes = np.sqrt(2.5 * len(scaled)) * np.eye(scaled.shape[1])
     return PCA(whiten=True, svd_solver="covariance_eigh").fit(np.vstack([scaled, axes, -axes]))
+
+
+def _scatter(rows: Floats) -> Floats:
+    """The standard deviation, or more for a feature with a long tail, whose rare good values would set the threshold."""
+    eighth_moment = np.mean((rows - rows.mean(axis=0)) ** 8, axis=0)
+    return np.asarray(np.maximum(rows.std(axis=0), (eighth_moment / 105) ** (1 / 8)))  # 105 for a normal distribution
 
 
 class Distance:
@@ -72,11 +82,14 @@ class Distance:
         chosen = views[:, :, _COLUMNS].astype(float)
         by_coarseness = [np.vstack(list(chosen[FINE])), *chosen[FINE.stop :]]
         self._means = np.array([rows.mean(axis=0) for rows in by_coarseness])
-        self._gains = _WEIGHTS / np.maximum([rows.std(axis=0) for rows in by_coarseness], _FLOORS)
+        self._gains = _WEIGHTS / np.maximum([_scatter(rows) for rows in by_coarseness], _FLOORS)
         scaled = (by_coarseness[0] - self._means[0]) * self._gains[0]
         whitening = _whitening(scaled / _WEIGHTS)
         # With half of the curves outside, the sphere rests on the bulk and not on the strays.
-        sphere = SVDD(reject=0.5, max_samples=400, random_state=seed).fit(whitening.transform(scaled))
+        # A narrow kernel follows good curves that come in several kinds, and leaves the gaps between them outside.
+        rows = whitening.transform(scaled)
+        sigma = 0.3 * float(np.sqrt(2 * rows.var(axis=0).sum()))
+        sphere = SVDD(sigma=max(sigma, 0.3), reject=0.5, max_samples=500, random_state=seed).fit(rows)
         self._pipeline = make_pipeline(whitening, sphere)
 
     def __call__(self, rows: Floats) -> Floats:
@@ -94,6 +107,21 @@ class Distance:
         return graph.op("Sqrt", graph.op("Abs", graph.op("Sub", remoteness, np.log(self._pipeline[-1].level_))))
 
 
+def _beyond_limits(good: Floats, rng: np.random.Generator) -> Floats:
+    """Good curves, each with one limited number moved out of range: a forest alone says nothing of what it never saw.
+
+    The range ends close to a sharp edge of the good curves, and far from a thin tail.
+    """
+    rows = good[rng.integers(len(good), size=max(len(good) // 25, 12))]
+    tail = min(0.005 + 5 / len(good), 0.5)
+    extreme, inner = (np.quantile(good[:, _LIMITED], shares, axis=0) for shares in ([0, 1], [tail, 1 - tail]))
+    margin = extreme - inner + np.array([[-0.005], [0.005]])
+    side, column = rng.integers(2, size=len(rows)), rng.integers(len(_LIMITED), size=len(rows))
+    moved = extreme[side, column] + margin[side, column] * rng.uniform(1, 5, len(rows))
+    rows[np.arange(len(rows)), _LIMITED[column]] = moved
+    return rows
+
+
 class Vote:
     """The weighted forest. `kinds` is 0 for a good curve, and counts the `faults` from 1."""
 
@@ -104,16 +132,25 @@ class Vote:
             each = np.arange(len(kinds))
             shown.append(views[FINE.stop + each % (len(views) - FINE.stop), each])
         sampler = ImprovedSMOTE(ratio=0.2, most_growth=2, random_state=seed)
-        rows, labels = zip(*(sampler.fit_resample(view, kinds) for view in shown), strict=True)
+        beyond = _beyond_limits(views[0, kinds == 0], np.random.default_rng(seed))
+        taught = [*(sampler.fit_resample(view, kinds) for view in shown), (beyond, np.full(len(beyond), faults + 1))]
+        rows, labels = zip(*taught, strict=True)
+        # Random cuts are several times quicker to grow, and their vote falls off smoothly between good and bad.
         self._forest = WeightedForest(
-            max_features=0.2, max_samples=_TREE_ROWS, criterion="entropy", n_jobs=-1, random_state=seed
-        ).fit(np.vstack(rows), np.concatenate(labels))
+            max_features=0.4,
+            max_samples=_TREE_ROWS,
+            criterion="entropy",
+            splitter="random",
+            n_jobs=-1,
+            random_state=seed,
+        ).fit(np.vstack(rows)[:, _OFFERED], np.concatenate(labels))
 
     def __call__(self, rows: Floats) -> Floats:
-        """Each fault's share."""
-        shares = np.zeros((len(rows), 1 + self._faults))
-        shares[:, self._forest.classes_] = self._forest.predict_proba(rows)
+        """Each fault's share, and last that of a fault without a name."""
+        shares = np.zeros((len(rows), 2 + self._faults))
+        shares[:, self._forest.classes_] = self._forest.predict_proba(rows[:, _OFFERED])
         return shares[:, 1:]
 
     def export(self, graph: Graph) -> str:
-        return graph.columns(forest.shares(graph, self._forest), 1 + np.arange(self._faults))
+        shares = forest.shares(graph, self._forest, graph.columns(FEATURES, _OFFERED))
+        return graph.columns(shares, 1 + np.arange(self._faults + 1))

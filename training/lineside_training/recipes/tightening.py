@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from lineside.checks.tightening import FOREST_SHARE, Learned
 from lineside.errors import UserError
@@ -130,7 +129,7 @@ def _held_out_votes(
     views: Floats, kinds: NDArray[np.intp], trusted: Mask, folds: list[Mask], seed: int
 ) -> tuple[Floats, Mask]:
     """Also takes from `trusted` the few that look more like the faults than most faults do, and then tries again."""
-    votes, spare = np.zeros((*views.shape[:2], kinds.max())), _MOST_MISLABELLED * trusted.sum()
+    votes, spare = np.zeros((*views.shape[:2], kinds.max() + 1)), _MOST_MISLABELLED * trusted.sum()
     for _ in range(3):
         for held in progress(folds, "forests"):
             used = (trusted | (kinds > 0)) & ~held
@@ -151,22 +150,25 @@ def _calibrations(
 ) -> dict[str, Calibration]:
     every, made = job.false_alarm_every, {}
     for coarseness, tier in enumerate(tiers):
-        # The budget must hold whether a curve comes from a file or through a controller, so the worse view counts.
-        made[f"distance/{coarseness}"] = calibrate(
-            distances[tier, trusted].max(axis=0), every, every / (1 - FOREST_SHARE)
+        distance = calibrate(
+            distances[tier, trusted], every, every / (1 - FOREST_SHARE), every / FOREST_SHARE, independent=trusted.sum()
         )
+        # Only curves that are all alike, as from a generator without noise, come this close.
+        farthest = np.maximum(distance.thresholds, 1).round(5).tolist()
+        made[f"distance/{coarseness}"] = msgspec.structs.replace(distance, thresholds=farthest)
         if votes.any():
-            good, bad = votes[tier, trusted].max(axis=0), votes[tier, ~job.good]
-            made[f"vote/{coarseness}"] = _vote_calibration(good, bad, every / FOREST_SHARE)
+            shares = _vote_thresholds(votes[tier, trusted], votes[tier, ~job.good], np.array(distance.every))
+            made[f"vote/{coarseness}"] = msgspec.structs.replace(distance, thresholds=shares.round(5).tolist())
     return made
 
 
-def _vote_calibration(good: Floats, faults: Floats, every: float) -> Calibration:
-    calibration = calibrate(logit(0.01 + 0.98 * good), every)
-    shares = (expit(calibration.thresholds) - 0.01) / 0.98
-    # No false alarms are spent where no faults are to be had for them, and no tail is extrapolated out of reach.
-    lowest, highest = max(float(np.quantile(faults, 0.01)) / 2, 0.02), (1 + good.max()) / 2
-    return msgspec.structs.replace(calibration, thresholds=np.clip(shares, lowest, highest).tolist())
+def _vote_thresholds(good: Floats, faults: Floats, every: Floats) -> Floats:
+    """A vote has a ceiling and no tail to extrapolate: past the highest good one, the threshold goes halfway to 1."""
+    falling, reach = np.sort(good, axis=None)[::-1], good.shape[1] + 1
+    shares = np.interp((good.size + 1) / every, np.arange(1, good.size + 1), falling)
+    shares += (1 - falling[0]) / 2 * np.maximum(1 - reach / every, 0)
+    # No false alarms are spent where no faults are to be had for them.
+    return np.asarray(np.maximum(shares, max(float(np.quantile(faults, 0.01)) / 2, 0.02)))
 
 
 def _graph(views: Floats, kinds: NDArray[np.intp], trusted: Mask, faults: int, seed: int) -> Graph:
