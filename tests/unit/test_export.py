@@ -11,13 +11,14 @@ import pytest
 from click.testing import CliRunner
 
 from lineside.cli import main
-from lineside.events import Ack, Bypass, BypassEnded, Label, PartOpened, PartTimeout
+from lineside.events import Ack, Bypass, BypassEnded, Entry, Label, PartOpened, PartTimeout
 from lineside.export import spool, tables
 from lineside.files.dataset import read_labelled
 from lineside.files.records import read_curves
 from lineside.files.table import read_table
 from lineside.journal.reader import Journal
-from lineside.records import Curve, Outcome, Reading
+from lineside.journal.store import Batch
+from lineside.records import Curve, Finding, Outcome, Reading, Verdict
 from tests.journals import START_S, two_stations, writing
 
 AWKWARD = '=SUM(A1)\r\nK0001/1 99\x0f\x14\u2028",;@x ü'
@@ -153,6 +154,15 @@ def test_curves_and_labels_are_what_train_reads(week, tmp_path):
     assert untimed.torque_nm.tolist() == bolt("").torque_nm.tolist()
     dataset = read_labelled([tmp_path / "curves.csv"], labels=tmp_path / "labels.csv")
     assert (dataset.labels, dataset.groups, dataset.unlisted) == (["good"], ["A"], 1)
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl", "dfq"])
+def test_each_format_names_the_model(tmp_path, form):
+    finding = Finding(check="pattern", outcome=Outcome.OK, model="0123456789ab" + "c" * 52)
+    verdict = Verdict(record="1", part="", program="", outcome=Outcome.OK, findings=[finding], source="bore")
+    with writing(tmp_path, two_stations()) as journal:
+        journal.store.commit(Batch([(Entry(2, START_S, "op10", bore(12.0)), verdict)]))
+    assert finding.model[: 12 if form == "dfq" else 64] in run("export", journal.data, "--format", form).stdout
 
 
 def test_an_incomplete_part_is_not_shown_as_good(tmp_path):

@@ -165,6 +165,17 @@ def test_a_file_cut_off_in_mid_line_gives_no_wrong_value(saved):
         assert values(saved(whole[:-lost])) == [12.001, 12.002, NAN]
 
 
+def test_a_doubtful_last_line_is_never_taken_in_silence(saved, caplog):
+    assert values(saved("value\n12.001\n12.0\n12.002\n12.0")) == [12.001, 12, 12.002, 12]
+    assert "without a line break" in caplog.text
+    assert "cut off" in read_table(saved("id,label\n1,cross thread\n2,cross thr")).damaged[1]
+
+
+def test_another_columns_points_do_not_turn_decimal_commas_into_thousands(saved):
+    with pytest.raises(UserError, match="--decimal"):
+        values(saved("version;value\n1.2;12,005\n1.2;11,998\n"))
+
+
 def test_encoding_and_gzip(saved):
     content = "编号,直径\n甲,12.5\n"
     assert values(saved(gzip.compress(content.encode("gb18030")), "a.csv.GZ"), "直径", encoding="gb18030") == [12.5]

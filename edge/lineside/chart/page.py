@@ -16,12 +16,13 @@ _MAX_LISTED = 50
 
 def section(charted: Charted, summary: words.Summary, *, drawn: bool) -> html.Html:
     study, signals = charted.study, summary["signals"]
-    parts = [*map(html.warning, summary["notes"]), html.facts(words.facts(summary))]
+    parts = [*map(html.warning, summary["notes"])]
     if drawn:
         broken = np.any([np.zeros_like(study.baseline), *study.broken.values()], axis=0)
         parts.append(_control_chart(charted, study.charts.location, np.asarray(broken), 320))
         parts.append(_control_chart(charted, study.charts.spread, study.spread_beyond, 220))
         parts.append(_histogram(charted))
+    parts.append(html.facts(words.facts(summary)))
     if drawn and signals:
         rows = (
             (s["point"], s["id"], words.number(s["value"], summary["sigma"]), words.what_broke(s, summary))
@@ -42,7 +43,15 @@ def _control_chart(charted: Charted, chart: Chart, flagged: Flags, height: int) 
         for edge in edges.tolist():
             drawing.rule(x=edge + 1.5, label="edge of the baseline")
     shown = _extremes(chart.points)
-    drawing.line(x[shown], chart.points[shown], width=1.2 if count <= _MAX_DOTS else 0.7)
+    is_dense = len(shown) < count
+    drawing.line(
+        x[shown], chart.points[shown], width=1.2 if count <= _MAX_DOTS else 0.7, opacity=0.3 if is_dense else 1
+    )
+    if is_dense:  # the extremes alone would hide a drift
+        starts, present = np.arange(0, count, size := count // 300), ~np.isnan(chart.points)
+        counts = np.add.reduceat(present, starts, dtype=np.float64)
+        means = np.add.reduceat(np.where(present, chart.points, 0), starts) / np.where(counts, counts, np.nan)
+        drawing.line(starts + counts / 2, means, label=f"mean of {size:,} points")
     for line, colour, label in (
         (chart.centre, "green", "centre"),
         (chart.lower, "amber", "control limits"),

@@ -75,6 +75,10 @@ def _notes(charted: Charted) -> Iterator[str]:
     beyond = int((np.abs(charts.location.z[chosen]) > 3).sum())
     if beyond > 0.0027 * count + 3 * math.sqrt(0.0027 * count):
         yield f"{beyond:,} of the baseline's points are beyond the limits. Capability holds only for a stable process."
+    low, high = -math.inf if charted.low is None else charted.low, math.inf if charted.high is None else charted.high
+    outside = int(((charted.series.values < low) | (charted.series.values > high)).sum())
+    if study.capability and outside > study.capability.below + study.capability.above:
+        yield f"{outside:,} values in all are outside the drawing's limits. Capability describes the baseline alone."
     steps = np.diff(np.unique(charted.series.values[:10_000]))
     if (steps := steps[steps > 0]).size and steps.min() > charts.sigma:
         yield f"The readings move in steps of {steps.min():.3g}, which is more than σ: the gauge is too coarse."
@@ -108,8 +112,8 @@ def facts(summary: Summary) -> dict[str, str]:
                 interval = able.get(f"{name.lower()}_interval")
                 said[name] = f"{index:.3f}" + (" (95 %: {:.2f} to {:.2f})".format(*interval) if interval else "")
     for rule, count in summary["rules"].items():
-        said[f"rule {rule}"] = f"{count:,} × {RULES[int(rule)].text}"
-    said[f"{summary['spread']['chart']}s"] = f"{summary['spread_beyond']:,} × beyond the limits"
+        said[f"rule {rule}"] = f"{RULES[int(rule)].text}: {count:,}"
+    said[f"{summary['spread']['chart']}s"] = f"beyond the limits: {summary['spread_beyond']:,}"
     return said
 
 

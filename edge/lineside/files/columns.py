@@ -4,11 +4,10 @@ from collections import Counter
 from pathlib import Path
 
 from lineside.errors import UserError
-from lineside.files.units import split_unit
+from lineside.files.units import MAX_HEADING_CHARS, split_unit
 from lineside.records import VALUE, channel_key
 
 MAX_COLUMNS = 20_000
-MAX_HEADING_CHARS = 500
 STANDARD = ("id", "time", "program", "part", "label", "group", "step", "time_s", "angle_deg", "torque_nm", VALUE)
 
 

@@ -1,5 +1,7 @@
 """Records with their labels, for training."""
 
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -10,12 +12,12 @@ from lineside.files.curves import holds_curves
 from lineside.files.labels import GOOD, Labelled, one_spelling, read_labels
 from lineside.files.options import DEFAULTS, ReadOptions
 from lineside.files.readings import NOT_CHANNELS, readings_in
-from lineside.files.records import Paths, expand, hold, read_file
+from lineside.files.records import Allowance, Paths, expand, read_file
 from lineside.files.sheet import Sheet
 from lineside.journal.reader import is_journal
 from lineside.records import Record
 
-_Listed = list[tuple[Record, Labelled | None]]
+_Listed = tuple[Record, Labelled | None]
 
 
 class Dataset(Struct, frozen=True):
@@ -37,15 +39,19 @@ def read_labelled(
     if labels and label_column:
         raise UserError("give either --labels or --label-column, not both")
     by_id = read_labels(labels, options) if labels else None
-    listed: _Listed = []
+    listed: list[_Listed] = []
+    allowance = Allowance()
     for path in expand(paths):
         if is_journal(path) and by_id is None:
-            listed += history.labelled_in(path, options.source, curves=curves)
+            pairs = history.labelled_in(path, options.source, curves=curves)
         elif label_column:
-            listed += _by_column(Sheet(path, options), label_column)
+            pairs = _by_column(Sheet(path, options), label_column)
         else:
-            records = hold(read_file(path, options, curves=curves))
-            listed += [(r, Labelled(GOOD) if by_id is None else by_id.get(r.id)) for r in records]
+            records = chain.from_iterable(read_file(path, options, curves=curves))
+            pairs = ((record, Labelled(GOOD) if by_id is None else by_id.get(record.id)) for record in records)
+        for pair in pairs:
+            allowance.take(pair[0])
+            listed.append(pair)
     kept = [(record, given) for record, given in listed if given is not None]
     if not kept:
         raise UserError(_why_none(listed, by_id, labels))
@@ -61,7 +67,7 @@ def read_labelled(
     )
 
 
-def _why_none(listed: _Listed, by_id: dict[str, Labelled] | None, labels: Path | str | None) -> str:
+def _why_none(listed: list[_Listed], by_id: dict[str, Labelled] | None, labels: Path | str | None) -> str:
     if by_id and listed:
         return f"{labels}: none of its ids, such as {next(iter(by_id))!r}, is a record's, such as {listed[0][0].id!r}"
     return f"none of the {len(listed)} records has a label or can be taken as good"
@@ -75,14 +81,12 @@ def _refuse_repeated_ids(records: list[Record]) -> None:
         seen.add(record.id)
 
 
-def _by_column(sheet: Sheet, label_column: str) -> _Listed:
+def _by_column(sheet: Sheet, label_column: str) -> Iterator[_Listed]:
     name = sheet.require(label_column)
     if holds_curves(sheet) or name in NOT_CHANNELS:
         raise UserError(f"{sheet.path}: column {name!r} cannot hold the labels here; list them in a file for --labels")
-    listed: _Listed = []
     units = {channel: unit for channel, unit in sheet.units.items() if channel not in (name, *NOT_CHANNELS)}
-    for record in hold(readings_in(sheet, as_text=(name, "group"))):
+    for record in chain.from_iterable(readings_in(sheet, as_text=(name, "group"))):
         label, group = str(record.values.pop(name)), str(record.values.pop("group", ""))
         given = Labelled(label, group) if label and not record.fault else None
-        listed.append((structs.replace(record, units=units), given))
-    return listed
+        yield structs.replace(record, units=units), given

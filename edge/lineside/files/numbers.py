@@ -12,6 +12,7 @@ from lineside.files.units import is_unit
 from lineside.records import Floats
 
 _MISSING = {"", "-", "--", "---", "–", "—", "?", "na", "n/a", "n.a.", "nan", "null", "none", "err", "error", "inf"}
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/?[AV]|#+")
 _NUMBER = re.compile(r"[+-]?(?=[.,]?\d)(?:\d{1,3}(?:[.,' ]\d{3})+|\d*)(?:[.,]\d*)?(?:[eE][+-]?\d+)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234 and 1,234
 _GROUPED = {
@@ -31,7 +32,7 @@ def _plain(cell: str) -> str:
 def is_missing(cell: str) -> bool:
     """Empty, or what people and spreadsheets write where there is no value."""
     cell = cell.strip()
-    return cell.casefold() in _MISSING or bool(re.fullmatch(r"#[A-Z/0]+[!?]|#N/?[AV]|#+", cell))
+    return cell.casefold() in _MISSING or bool(_SPREADSHEET_ERROR.fullmatch(cell))
 
 
 def is_number(cell: str) -> bool:
@@ -64,8 +65,9 @@ def proven_mark(cells: Iterable[str], enough: int = 20) -> str | None:
 def to_numbers(cells: list[str], joined: str, mark: str) -> Floats:
     """NaN for a cell that is no finite number. `joined` is the cells with NUL between them."""
     if OTHER_MARK[mark] not in joined and "_" not in joined:  # Python reads 1_2 as 12
+        plain = cells if mark == "." else joined.replace(",", ".").split("\0")
         try:
-            numbers = np.array(cells if mark == "." else joined.replace(",", ".").split("\0"), dtype=np.float64)
+            numbers = np.array(plain if all(plain) else [cell or "nan" for cell in plain], dtype=np.float64)
         except ValueError:
             pass
         else:
@@ -76,6 +78,8 @@ def to_numbers(cells: list[str], joined: str, mark: str) -> Floats:
 
 
 def _to_number(cell: str, mark: str) -> float:
+    if cell[:1].isalpha():
+        return math.nan
     if _GROUPED[mark].fullmatch(cell := _plain(cell)):
         cell = re.sub(f"[{OTHER_MARK[mark]}' ]", "", cell)
     try:

@@ -10,13 +10,13 @@ from lineside.files.numbers import is_missing
 from lineside.files.rows import Block
 from lineside.files.sheet import Sheet
 from lineside.files.table import mostly_numbers
-from lineside.records import Reading, Record
+from lineside.records import VALUE, Reading, Record
 
 NOT_CHANNELS = ("id", "time", "program", "part")
 
 
 def channels_of(sheet: Sheet) -> list[str]:
-    for name in sheet.unmatched.keys() & {"value", "time", "program", "part"}:
+    for name in sheet.unmatched.keys() & {VALUE, *NOT_CHANNELS}:
         sheet.require(name)
     channels = [sheet.require(name) for name in sheet.names]
     channels = [name for name in channels if name not in NOT_CHANNELS]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from lineside.errors import UserError
@@ -17,7 +18,7 @@ from lineside.records import Curve, Record
 
 Paths = Iterable[Path | str] | Path | str
 
-MAX_HELD_VALUES = 200_000_000  # samples and cells that training holds at once
+MAX_HELD_BYTES = 4 << 30  # of records that training holds at once: 170,000 curves of 1,000 samples
 _JSON_BATCH = 64
 _JSON, _TABLES = (".json", ".json.gz"), (".csv", ".csv.gz", ".tsv", ".tsv.gz")
 
@@ -82,22 +83,25 @@ def _read_rexroth(path: Path, options: ReadOptions) -> Curve:
     return parse_rexroth(bytes(content), str(path))
 
 
-def hold(batches: Iterable[list[Record]]) -> list[Record]:
-    """All the records at once, up to the limit."""
-    records: list[Record] = []
-    size = 0
-    for batch in batches:
-        records += batch
-        # A reading's value takes the room of five samples, and the record itself that of fifty.
-        size += sum(50 + 5 * len(r.values) + (3 * len(r.torque_nm) if isinstance(r, Curve) else 0) for r in batch)
-        if size > MAX_HELD_VALUES:
-            raise UserError(f"the first {len(records):,} records fill the limit of 1.6 GB of memory; take fewer")
-    return records
+class Allowance:
+    """Counts the memory of records that are kept, and refuses those past the limit."""
+
+    def __init__(self) -> None:
+        self._bytes = 0
+
+    def take(self, record: Record) -> None:
+        self._bytes += 400 + 60 * len(record.values) + (24 * len(record.torque_nm) if isinstance(record, Curve) else 0)
+        if self._bytes > MAX_HELD_BYTES:
+            raise UserError(f"the records need more than the limit of {MAX_HELD_BYTES >> 30} GB of memory; take fewer")
 
 
 def read_curves(paths: Paths, options: ReadOptions = DEFAULTS) -> list[Curve]:
-    records = hold(batch for path in expand(paths) for batch in read_file(path, options, curves=True))
-    curves = [record for record in records if isinstance(record, Curve)]
+    curves, allowance = [], Allowance()
+    for path in expand(paths):
+        for record in chain.from_iterable(read_file(path, options, curves=True)):
+            if isinstance(record, Curve):
+                allowance.take(record)
+                curves.append(record)
     if not curves:
         raise UserError("there are no curves in these files")
     return curves

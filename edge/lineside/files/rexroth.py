@@ -14,6 +14,7 @@ from lineside.records import MAX_SAMPLES, Curve, Floats, Outcome
 
 MAX_JSON_BYTES = 32 << 20  # a curve of the most samples, with all six arrays and indentation, takes 15 MB
 MAX_STEPS = 1000
+_TOO_LONG = f"it has more than the limit of {MAX_SAMPLES:,} samples or {MAX_STEPS:,} steps"
 
 _Samples = list[float | None]
 
@@ -60,6 +61,8 @@ def parse_rexroth(content: bytes, name: str) -> Curve:
     """Raises UserError, naming `name`, for what is no result file. A flawed curve is returned, with its fault."""
     if len(content) > MAX_JSON_BYTES:
         raise UserError(f"{name}: it is larger than the limit of {MAX_JSON_BYTES >> 20} MB for a result file")
+    if content.count(b",") > 10 * MAX_SAMPLES or content.count(b"{") > 50 * MAX_STEPS:  # before they become objects
+        raise UserError(f"{name}: {_TOO_LONG}")
     try:
         result = _DECODER.decode(content.removeprefix(b"\xef\xbb\xbf"))
     except RecursionError:
@@ -70,7 +73,7 @@ def parse_rexroth(content: bytes, name: str) -> Curve:
     graphs = [step.graph for step in steps if step.graph]
     lengths = [len(graph.torque_values) for graph in graphs]
     if sum(lengths) > MAX_SAMPLES or len(steps) > MAX_STEPS:
-        raise UserError(f"{name}: it has more than the limit of {MAX_SAMPLES:,} samples or {MAX_STEPS:,} steps")
+        raise UserError(f"{name}: {_TOO_LONG}")
     if (to_nm := factor("torque_nm", result.torque_unit)) is None:
         raise UserError(f"{name}: the torque unit {result.torque_unit[:40]!r} is unknown")
 

@@ -145,9 +145,13 @@ class Cutter:
             damaged = {row: why for row, why in block.damaged.items() if row < end}
             return Block(block.cells[: end * block.stride], block.stride, block.lines[:end], damaged)
         *above, last = self._last_cells(block) or [""]
-        if not is_ended and rows and block.lines[-1] == self._line - 1 and _looks_cut_off(last, above):
-            why = f"line {block.lines[-1]} looks cut off at {last[:40]!r}; if it is whole, end it with a line break"
-            block.damaged.setdefault(rows - 1, why)
+        if not is_ended and rows and block.lines[-1] == self._line - 1:
+            line, shortfall = block.lines[-1], _shortfall(last, above)
+            if shortfall == 1:
+                why = f"line {line} looks cut off at {last[:40]!r}; if it is whole, end it with a line break"
+                block.damaged.setdefault(rows - 1, why)
+            elif shortfall > 0.5:
+                self._warn(f"line {line} ends at {last[:40]!r} without a line break; it is taken as whole")
         return block
 
 
@@ -156,14 +160,14 @@ def _is_remark(text: str) -> bool:
     return bool(re.match(r"[^\W\d_]{3,}[.:]? +[^\W\d_]", text))
 
 
-def _looks_cut_off(cell: str, above: list[str]) -> bool:
-    """Whole files often lack the last line break too, so the number must also be shorter than all those above it."""
-    above = [other for other in above if is_number(other)]
-    if re.fullmatch(r"\s*[+-]?(\d*[.,]|[\d.,]+[eE][+-]?)", cell):
-        return bool(above)
-    if len(above) < 2 or not is_number(cell):
-        return False
-    return _digits(cell) < min(map(_digits, above))
+def _shortfall(cell: str, above: list[str]) -> float:
+    """The share of the cells above that a last cell is shorter than. Whole files often lack the last line break too."""
+    numbers = [other for other in above if is_number(other)]
+    if re.fullmatch(r"\s*([+-]|[+-]?\d*[.,]|[+-]?[\d.,]+[eE][+-]?)", cell):
+        return float(bool(numbers))
+    if not is_number(cell):  # "cross thr" below "cross thread"
+        return float(cell.strip() != "" and cell not in above and any(other.startswith(cell) for other in above))
+    return sum(_digits(cell) < _digits(other) for other in numbers) / max(len(numbers), 2)
 
 
 def _digits(cell: str) -> tuple[int, int]:

@@ -20,6 +20,7 @@ from lineside.records import Floats
 log = logging.getLogger(__name__)
 
 _MAX_WARNINGS = 5
+_PROOF_ROWS = 200  # of each other column
 _NAMING = ("id", "program", "label")
 _POINT_ZERO = re.compile(r"^(\d+)[.,]0$")
 
@@ -42,6 +43,7 @@ class Sheet(Columns):
         super().__init__(path, layout.headings, layout.units, options.columns)
         self._separator, self._decimal = layout.separator, options.decimal
         self._marks: dict[str, str] = {}  # by column, once it is known
+        self._proofs: dict[int, str | None] = {}  # by a block's first line
         self._warned = 0
         self._blocks = Cutter(layout, self.warn).blocks(chain(["\n".join(lines[layout.first_line :])], rest))
         self.first = next(self._blocks, Block([], 1, []))
@@ -95,9 +97,10 @@ class Sheet(Columns):
             if "." not in joined and "," not in joined:
                 return "."
             usual = "," if self._separator == ";" else "."
-            proven = numbers.proven_mark(cells) or self._neighbours_mark(block)
-            if not proven:
-                self._refuse_ambiguous(block, name, cells, numbers.OTHER_MARK[usual])
+            proven = numbers.proven_mark(cells)
+            if not proven and (proven := self._neighbours_mark(block)) != usual:
+                # The separator's own mark is given up only for the column's own evidence.
+                self._refuse_ambiguous(block, name, cells, usual if proven else numbers.OTHER_MARK[usual])
             self._marks[name] = proven or usual
         mark = self._marks[name]
         other = numbers.OTHER_MARK[mark]
@@ -107,10 +110,11 @@ class Sheet(Columns):
         return mark
 
     def _neighbours_mark(self, block: Block) -> str | None:
-        if self._marks:
-            return next(iter(self._marks.values()))
-        names = [name for name in self.names if name not in ("id", "time", "program", "part")]
-        return numbers.proven_mark(chain.from_iterable(block.column(self.positions[name]) for name in names))
+        if block.lines[0] not in self._proofs:
+            names = [name for name in self.names if name not in ("id", "time", "program", "part")]
+            cells = chain.from_iterable(block.column(self.positions[name])[:_PROOF_ROWS] for name in names)
+            self._proofs[block.lines[0]] = numbers.proven_mark(cells)
+        return self._proofs[block.lines[0]]
 
     def _refuse_ambiguous(self, block: Block, name: str, cells: list[str], mark: str) -> None:
         for line, cell in zip(block.lines, cells, strict=True):

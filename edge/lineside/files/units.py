@@ -4,6 +4,8 @@ import math
 import re
 import unicodedata
 
+MAX_HEADING_CHARS = 500
+
 _LBF_IN = 4.4482216152605 * 0.0254
 _TO_NM = {
     "nm": 1.0,
@@ -55,6 +57,8 @@ def factor(axis: str, unit: str) -> float | None:
 
 def split_unit(heading: str) -> tuple[str, str]:
     """Square brackets always hold a unit. Other forms do if it is a known one, so "bore (left)" stays a name."""
+    if len(heading) > MAX_HEADING_CHARS:
+        return heading, ""
     if match := re.fullmatch(r"(.*\S) ?[\[【]([^\[\]]*)[\]】]", heading):
         return match[1], match[2].strip()
     match = re.fullmatch(r"(.*\S) ?[(\uff08]([^()]*)[)\uff09]", heading) or re.fullmatch(
