@@ -145,8 +145,23 @@ async def green_drops(serial):
         print(f"green out over {'RTU' if serial else 'TCP'} (goal: 3 s): {', '.join(took)}")
 
 
+async def silent_neighbour():
+    sent = []
+    plc = PlcSimulator(
+        generated(), interval_s=0.2, count=5 * SECONDS, serial=True, say=lambda **facts: sent.append(facts)
+    )
+    async with running(plc) as start:
+        units = [device(f"sources.s{n}", "modbus", plc, f"unit_id = {n}\n{COUNTER}{VALUE}") for n in (1, 2)]
+        daemon = await start("".join(units))
+        await until(lambda: "finished" in sent[-1])
+        await asyncio.to_thread(daemon.stop)
+        stored = sum(not record.fault for record, _ in daemon.judged())
+        print(f"RTU beside a silent unit, by counter at 5 parts/s: {stored} of {5 * SECONDS} parts stored")
+
+
 async def main():
     await idle()
+    await silent_neighbour()
     await busy("counter", COUNTER)
     await busy("ready", READY)
     await green_drops(serial=False)

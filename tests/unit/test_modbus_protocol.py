@@ -59,6 +59,13 @@ def test_nonsense_is_no_measurement(number):
         channel.series(channel.pack([0, 1, number, 2]))
 
 
+def test_an_optional_channel_may_be_missing_but_not_nonsense():
+    channel = Channel(address=0, type="float32", optional=True)
+    assert np.isnan(channel.value(channel.pack(np.nan)))
+    with pytest.raises(ValueError):
+        channel.value(channel.pack(1e-37))
+
+
 def test_a_value_on_a_limit_stays_on_it():
     assert Channel(address=0, type="float32").value(struct.pack(">f", 12.05)) == 12.05
     assert Channel(address=0, type="int16", scale=0.1, offset=0.2).value(b"\0\1") == 0.3

@@ -14,7 +14,9 @@ from lineside.protocols.modbus import REFUSED, Request, RtuDialogue, TcpDialogue
 
 # A silent unit that shares its bus is given this long, and twice what it last took, so that the others keep their pace.
 BRIEF_S = 0.04
-FULL_TRY_EVERY_S = 30.0  # and all of `timeout_s` this often, in case it has become slow
+# Now and then it gets all of `timeout_s`, as a slow reply may be lost in the others' traffic.
+FULL_TRY_EVERY_S = 600.0
+STRANGER_EVERY_S = 30.0  # for a unit on a serial bus whose pace is not known yet
 GATEWAY_CODES = (10, 11)  # a gateway's way of saying that the unit behind it is silent
 
 
@@ -27,6 +29,7 @@ class _Conduct:
     """How one unit has been answering."""
 
     silent: bool = False
+    answered: bool = False  # ever
     took_s: float = 0.0
     failed_at: float = -math.inf
     full_try_at: float = -math.inf
@@ -102,21 +105,23 @@ class Bus:
         elif reply[1] & REFUSED and reply[2] in GATEWAY_CODES:
             failure = f"the gateway has no reply from unit {settings.unit_id}"
         else:
-            unit.took_s = max(loop.time() - sent_at - on_wire_s, 0.9 * unit.took_s)
+            unit.answered, unit.took_s = True, max(loop.time() - sent_at - on_wire_s, 0.9 * unit.took_s)
             return reply
         self._fallen += not unit.silent
         unit.silent, unit.failed_at, unit.failure = True, loop.time(), failure
         if patience_s == settings.timeout_s:
             unit.full_try_at = sent_at
-            if self._tcp:
-                self._close(failure)  # it may be half open, or out of step
+        if self._tcp and (unit.full_try_at == sent_at or all(self._units[u.unit_id].silent for u in self._users)):
+            self._close(failure)  # it may be half open, or out of step
         if not self._tcp or self._shared(settings):  # room for a late reply to pass, and for the others
             unit.quiet_until = sent_at + on_wire_s + 2 * settings.timeout_s
         raise NoReply(failure)
 
     def _patience_s(self, settings: Connection, unit: _Conduct, now: float) -> float:
         # When one unit after another falls silent the cable is cut, and waiting out each would delay the news.
-        doubted = now - unit.full_try_at < FULL_TRY_EVERY_S if unit.silent else self._fallen >= 2
+        doubted = self._fallen >= 2
+        if unit.silent:
+            doubted = now - unit.full_try_at < (FULL_TRY_EVERY_S if unit.answered or self._tcp else STRANGER_EVERY_S)
         if doubted and self._shared(settings):
             return min(settings.timeout_s, BRIEF_S + 2 * unit.took_s)
         return settings.timeout_s

@@ -141,6 +141,7 @@ class Channel(Register, frozen=True, kw_only=True):
     unit: str = ""
     min: float = -math.inf
     max: float = math.inf
+    optional: bool = False  # NaN then means that it was not measured, and is left to the checks
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -153,7 +154,10 @@ class Channel(Register, frozen=True, kw_only=True):
 
     def value(self, raw: bytes) -> float | str:
         """Raises ValueError, with the rest of a sentence that begins with its name, if it is no measurement."""
-        return self.text(raw) if self.type == "text" else self._measured(self.number(raw))
+        if self.type == "text":
+            return self.text(raw)
+        number = self.number(raw)
+        return number if self.optional and math.isnan(number) else self._measured(number)
 
     def series(self, raw: bytes) -> Floats:
         """An array of such values. Raises as `value` does."""

@@ -76,7 +76,7 @@ class CurveSimulator:
         self._hatch = Hatch(self.memory, handshake, KDUCER_ID) if kducer else Hatch(self.memory, handshake)
         self._write = self._write_kducer if kducer else self._write_general
         self._workpieces, self._handshake, self._count, self._interval_s = workpieces, handshake, count, interval_s
-        self._say = say
+        self._say, self._room = say, KDUCER_SAMPLES if kducer else MAX_SAMPLES
         self._asked: asyncio.Queue[tuple[Curve, dict[str, Any]]] = asyncio.Queue()
         self._one_at_a_time = asyncio.Lock()
 
@@ -137,10 +137,10 @@ class CurveSimulator:
             await self.make(*await self._asked.get())
 
     def _announce(self, curve: Curve, facts: dict[str, Any], count: int) -> None:
-        self._say(sent=count, part=curve.part, samples=len(curve.torque_nm), **facts)
+        self._say(sent=count, part=curve.part, samples=min(len(curve.torque_nm), self._room), **facts)
 
     def _write_general(self, curve: Curve) -> None:
-        torque, angle, interval_s = _sampled(curve, MAX_SAMPLES)
+        torque, angle, interval_s = _sampled(curve, self._room)
         put = self.memory.put
         put(PART, printable(curve.part))
         put(PROGRAM, int(curve.program) if curve.program.isdecimal() else 1)
@@ -154,7 +154,7 @@ class CurveSimulator:
 
     def _write_kducer(self, curve: Curve) -> None:
         """Laid out apart from the source's preset, so that each checks the other."""
-        torque, angle, interval_s = _sampled(curve, KDUCER_SAMPLES)
+        torque, angle, interval_s = _sampled(curve, self._room)
         unused = [0] * (KDUCER_SAMPLES - len(torque))
         for address, numbers in {
             152: [interval_s * 1000, *torque * 100, *unused],

@@ -31,6 +31,9 @@ _TABLES = {code: table for table, code in modbus.READ.items()}
 class Refusal(Exception):
     """Its argument is the exception code."""
 
+    def __str__(self) -> str:
+        return ("no such function", "no such address", "bad value")[int(self.args[0]) - 1]
+
 
 class Memory:
     """One unit's four tables."""

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,10 @@ def channel_map(readings: Sequence[Reading], order: Order = "ABCD") -> dict[str,
         if name in texts:
             channels[name] = Channel(address=address, type="text", length=32)
         else:
-            channels[name] = Channel(address=address, type="float32", order=order, unit=units.get(name, ""))
+            gaps = any(math.isnan(reading.number(name)) for reading in readings)
+            channels[name] = Channel(
+                address=address, type="float32", order=order, unit=units.get(name, ""), optional=gaps
+            )
         address = channels[name].span().end
     return channels
 

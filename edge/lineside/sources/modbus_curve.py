@@ -121,7 +121,9 @@ class ModbusCurves(Handover):
         for key, channel in self._arrays.items():
             if samples := len(raw[key]) // (size := 2 * channel.span().registers):
                 middle = raw[key][samples // 2 * size :][:size]
-                self.link.heard(middle, partial(channel.describe, f"the middle of {samples} in {key}", middle))
+                table, first, width = channel.span()
+                placed = replace(channel, table=table, address=first + samples // 2 * width, reference=None)
+                self.link.heard(middle, partial(placed.describe, f"{key}, the middle of {samples}", middle))
         return raw
 
     def no_record(self, fault: str) -> Record:
