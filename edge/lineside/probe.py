@@ -150,7 +150,8 @@ async def run_probe(config: Config, name: str, seconds: float | None, count: int
 
 
 def _address(settings: DeviceSettings) -> str:
-    where = [getattr(settings, key, None) for key in ("host", "port", "path")]
+    keys = ("device",) if getattr(settings, "device", None) else ("host", "port", "path")
+    where = [getattr(settings, key, None) for key in keys]
     return ":".join(map(str, filter(None, where))) or f"that {settings.kind}"
 
 
