@@ -22,7 +22,7 @@ def check(path: Path) -> None:
     lines = [f"{path}: valid (SHA-256 {config.sha256[:12]}) for box {config.box}", f"journal in {config.data_dir}"]
     lines += [f"{name}: {service.describe(config.box)}" for name, service in config.services.items()]
     for name, settings in config.devices().items():
-        keys = ("device",) if getattr(settings, "device", None) else ("host", "port", "folder")
+        keys = ("device",) if getattr(settings, "device", None) else ("host", "port", "path")
         where = [str(getattr(settings, key)) for key in keys if getattr(settings, key, None)]
         alone = "" if config.station_of(name) else "; in no station" + ", so only recorded" * (name in config.sources)
         lines.append(f"{name}: {' at '.join(filter(None, [settings.kind, ':'.join(where)]))}{alone}")

@@ -65,7 +65,7 @@ class Show:
         self._outputs["daemon"] = await self._spawn("daemon", "run", "demo.toml", log=PIPE)
         while "the page is at" not in (said := await self._line("daemon")):
             if said.startswith("Error"):
-                raise UserError(said)
+                raise UserError(said.removeprefix("Error: ").strip())
         while not (status := await self._status()) or not all(device.up for device in status.devices.values()):
             await asyncio.sleep(0.1)
         click.echo("A simulated line, judged by the real daemon with the shipped models. Ctrl-C stops it.")
