@@ -16,6 +16,7 @@ SIMULATORS = {
     "modbus-coils": "lineside.simulators.modbus_coils:command",
     "waveshare-relay": "lineside.simulators.waveshare:command",
     "patlite": "lineside.simulators.patlite:command",
+    "sallen-key": "lineside.simulators.sallen_key:command",
     "gpio": "lineside.simulators.gpio:command",
 }
 

@@ -7,8 +7,11 @@ which R3 ties to ground. R4 and R5 set the amplifier's gain K = 1 + R5 / R4. Wit
     b = 1 / (R1 C1) + 1 / (R3 C1) + 1 / (R3 C2) + (1 − K) / (R2 C1)
 """
 
+import csv
+import sys
 from collections.abc import Mapping, Sequence
 
+import click
 import numpy as np
 
 from lineside.records import Floats, Reading
@@ -18,15 +21,8 @@ NOMINAL = {"R1": 5100.0, "R2": 1000.0, "R3": 2000.0, "R4": 4000.0, "R5": 4000.0,
 TOLERANCE = {"R": 0.05, "C": 0.10}  # three standard deviations, and no part is outside
 
 GOOD = "good"
-# The component, and what its value is multiplied by.
-FAULTS = {
-    "R1 high": ("R1", 1.5),
-    "R2 low": ("R2", 0.5),
-    "R3 high": ("R3", 1.5),
-    "C1 high": ("C1", 1.5),
-    "C2 low": ("C2", 0.5),
-}
-UNSEEN_FAULTS = {"R1 low": ("R1", 0.5), "R3 low": ("R3", 0.5), "C1 low": ("C1", 0.5), "R5 low": ("R5", 0.5)}
+FAULTS = ("R1 high", "R2 low", "R3 high", "C1 high", "C2 low")
+UNSEEN_FAULTS = ("R1 low", "R3 low", "C1 low", "R5 low")  # which the shipped model is not trained on
 
 DRIVE_V = 5.0
 FREQUENCIES_KHZ = (10, 25, 60)
@@ -41,7 +37,7 @@ def response(parts: Mapping[str, Floats | float], frequency_hz: Floats) -> np.ty
     return np.asarray(gain * s / (r1 * c1) / (s**2 + damping * s + (r1 + r2) / (r1 * r2 * r3 * c1 * c2)))
 
 
-def measure(conditions: Sequence[str], random: np.random.Generator) -> Floats:
+def measure(conditions: Sequence[str], random: np.random.Generator, fault_size: float = 0.5) -> Floats:
     """One board for each condition, which is `GOOD` or a fault's name. The columns are those of `UNITS`."""
     boards = len(conditions)
     parts = {
@@ -50,8 +46,8 @@ def measure(conditions: Sequence[str], random: np.random.Generator) -> Floats:
     }
     for board, condition in enumerate(conditions):
         if condition != GOOD:
-            name, factor = (FAULTS | UNSEEN_FAULTS)[condition]
-            parts[name][board] *= factor
+            name, side = condition.split()
+            parts[name][board] *= {"high": 1 + fault_size, "low": 1 - fault_size}[side]
     output = DRIVE_V * response(parts, 1000.0 * np.array(FREQUENCIES_KHZ))
     volts = np.abs(output) + random.normal(0, NOISE_V, output.shape)
     degrees = np.angle(output, deg=True) + random.normal(0, NOISE_DEG, output.shape)
@@ -61,3 +57,22 @@ def measure(conditions: Sequence[str], random: np.random.Generator) -> Floats:
 def readings(conditions: Sequence[str], random: np.random.Generator) -> list[Reading]:
     rows = measure(conditions, random).tolist()
     return [Reading(values=dict(zip(UNITS, row, strict=True)), units=UNITS) for row in rows]
+
+
+@click.command("sallen-key")
+@click.option("--good", default=100, show_default=True, type=click.IntRange(0, 10**6), help="Good boards.")
+@click.option("--faulty", default=2, show_default=True, type=click.IntRange(0, 10**5), help="Boards with each fault.")
+@click.option("--unseen", is_flag=True, help="Add four faults that the shipped model does not know.")
+@click.option("--seed", default=1, show_default=True, type=click.IntRange(0), help="The shipped model learned from 0.")
+def command(good: int, faulty: int, unseen: bool, seed: int) -> None:
+    """A filter test bench's readings, as CSV with labels.
+
+    Train on the file, replay it, or let `lineside sim plc FILE` hand it over.
+    """
+    random = np.random.default_rng(seed)
+    conditions = [GOOD] * good + [*FAULTS, *(UNSEEN_FAULTS if unseen else ())] * faulty
+    conditions = [conditions[place] for place in random.permutation(len(conditions))]
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow(["id", *(f"{name} [{unit}]" for name, unit in UNITS.items()), "label"])
+    for board, (row, condition) in enumerate(zip(measure(conditions, random).tolist(), conditions, strict=True), 1):
+        table.writerow([board, *row, condition])
