@@ -4,20 +4,24 @@ import os
 import shutil
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("LINESIDE_SHARED", ROOT.parent / "shared"))
+
+
+def _skip(why):
+    import pytest  # the benchmarks' environment has none, and they use only the paths
+
+    pytest.skip(why)
 
 
 def shared(name):
     """A public data set or capture, such as "data/thread_wear". Call it inside a test or a fixture."""
     if not (SHARED / name).exists():
-        pytest.skip(f"{name} is not in the shared folder (see docs/development.md)")
+        _skip(f"{name} is not in the shared folder (see docs/development.md)")
     return SHARED / name
 
 
 def program(name):
     if not (path := shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin")):
-        pytest.skip(f"{name} is not installed")
+        _skip(f"{name} is not installed")
     return path
