@@ -36,12 +36,15 @@ def called(findings, label):
 
 def iris():
     train, train_labels, test, test_labels = iris_split()
-    paper = MultiSVDD(sigma=0.35, reject=0.05).fit(train, train_labels).score(test, test_labels)
-    findings = judge(trained(readings(train), train_labels.tolist(), good=None), readings(test))
+    paper = MultiSVDD(sigma=0.35, reject=0.05).fit(train, train_labels)
+    said = {
+        "defaults": nearest(judge(trained(readings(train), train_labels.tolist(), good=None), readings(test))),
+        "the paper's settings, lineside's rule": paper.classes_[paper.nearness(test).argmax(axis=1)],
+        "the paper's settings, distance in radii": paper.predict(test),
+    }
     print("Iris petals, the first 25 of each species to train, forced choice (published 96 %, goal 96 %)")
-    print(
-        f"  the paper's settings {100 * paper:.1f} %, defaults {100 * np.mean(nearest(findings) == test_labels):.1f} %"
-    )
+    for name, answers in said.items():
+        print(f"  {name:<40} {100 * np.mean(answers == test_labels):.1f} %")
 
 
 def steel_plates():

@@ -20,15 +20,19 @@ MIN_ABOVE = 3  # a threshold counts as shown by the data while this many scores 
 # Past the largest budget, because scores that share a budget are each given a longer one.
 _EVERY = np.concatenate([np.geomspace(2, 10_000, 38)[:-1], np.geomspace(10_000, 1e9, 21)])
 _SHAPES = np.linspace(-0.39, 0.99, 47)  # 0 is an exponential tail; normal scores look like -0.15, Student's t4 0.25
-_SHAPE_PRIOR = (0.05, 0.15)  # mean and spread
+# The mean and spread of the shapes to expect. Squaring a score doubles both.
+_SHAPE_PRIOR, _SQUARED_SHAPE_PRIOR = (0.05, 0.15), (0.1, 0.3)
 _SCALES = np.geomspace(1 / 30, 5, 60)  # in mean excesses
 
 
-def calibrate(scores: ArrayLike, *budgets: float, independent: float | None = None) -> Calibration:
+def calibrate(
+    scores: ArrayLike, *budgets: float, independent: float | None = None, squared: bool = False
+) -> Calibration:
     """Higher scores are worse, and an alarm is `score > threshold`. The table is exact at each of `budgets`.
 
     Give scores that have no ceiling (a logit and not a probability), or the tail may be extrapolated past it.
     `independent` is how many independent records they are worth, when they are autocorrelated or overlap.
+    `squared` scores, such as squared distances, are expected to have heavier tails.
     """
     falling = np.sort(np.asarray(scores, np.float64).ravel())[::-1]
     count = len(falling)
@@ -41,11 +45,12 @@ def calibrate(scores: ArrayLike, *budgets: float, independent: float | None = No
     every = np.unique([*(float(f"{step:.3g}") for step in _EVERY), proven_every, *budgets])
     thresholds = np.interp((count + 1) / np.minimum(every, proven_every), np.arange(1, count + 1), falling)
     beyond = every > proven_every
-    thresholds[beyond] = _extrapolated(falling, worth, thresholds[-1], every[beyond] / proven_every)
+    prior = _SQUARED_SHAPE_PRIOR if squared else _SHAPE_PRIOR
+    thresholds[beyond] = _extrapolated(falling, worth, prior, thresholds[-1], every[beyond] / proven_every)
     return Calibration(every=every.tolist(), thresholds=thresholds.tolist(), proven_every=proven_every)
 
 
-def _extrapolated(falling: Floats, worth: float, start: float, rarer: Floats) -> Floats:
+def _extrapolated(falling: Floats, worth: float, prior: tuple[float, float], start: float, rarer: Floats) -> Floats:
     """The scores that are passed `rarer` times less often than `start`."""
     size = int(min(len(falling) / 2, 3 * math.sqrt(worth) * len(falling) / worth))
     base = falling[size]
@@ -61,7 +66,7 @@ def _extrapolated(falling: Floats, worth: float, start: float, rarer: Floats) ->
         return np.where(inside > 0, -np.log(np.maximum(inside, 1e-300)) / shape, -1e6)
 
     log_likelihood = ((1 + shape) * log_survival(excess) - np.log(scale)).sum(axis=1) * worth / len(falling)
-    log_weight = log_likelihood - 0.5 * ((shape[:, 0] - _SHAPE_PRIOR[0]) / _SHAPE_PRIOR[1]) ** 2
+    log_weight = log_likelihood - 0.5 * ((shape[:, 0] - prior[0]) / prior[1]) ** 2
     steps = start - base + unit * np.concatenate([[0], np.geomspace(1e-2, 1e9, 220)])
     survival = np.exp(log_weight - log_weight.max()) @ np.exp(log_survival(steps))
     rarity = np.log(survival[0]) - np.log(np.maximum(survival, 1e-300))

@@ -9,6 +9,7 @@ import click
 
 from lineside.errors import UserError
 from lineside.files.atomic import write_atomically
+from lineside.features.columns import category
 from lineside.files.dataset import read_labelled
 from lineside.model import MAX_MODEL_BYTES, Card
 from lineside.records import MAX_PROGRAMS, TIGHTENING, Curve, Outcome, Reading, Record, channel_key
@@ -20,6 +21,8 @@ from lineside_training.recipes.base import GOOD, Example, Fit, Job, Recipe, TooF
 from lineside_training.report.page import report
 
 log = logging.getLogger(__name__)
+
+LABEL_COLUMNS = frozenset({"label", "class"})
 
 
 @dataclass(frozen=True)
@@ -105,10 +108,12 @@ def load(
         raise UserError(f"the data has {len(places):,} programs, and a model holds at most {MAX_PROGRAMS:,}")
 
     good: str | None = GOOD
+    ignore = call.ignore
     if labels is None:
         if call.good is not None:
             raise UserError("--good names a label, so it needs --labels or --label-column")
         labels = [GOOD] * len(records)
+        ignore += _idle_label_columns(records, ignore)
         notes.append("There are no labels, so the records are taken as good.")
     else:
         kept = [labels[place] for program in places.values() for place in program]
@@ -123,7 +128,7 @@ def load(
             good_label=good,
             program=program,
             false_alarm_every=call.false_alarm_every,
-            ignore=call.ignore,
+            ignore=ignore,
             seed=call.seed,
         )
         for program, chosen in places.items()
@@ -139,6 +144,19 @@ def _check_ignored(ignore: Sequence[str], records: Sequence[Record]) -> None:
     for name in ignore:
         if channel_key(name) not in known:
             raise UserError(f"--ignore {name!r}: there is no such column among {', '.join(map(repr, names[:40]))}")
+
+
+def _idle_label_columns(records: Sequence[Record], ignore: Sequence[str]) -> tuple[str, ...]:
+    """Columns of labels that nobody named. Learned as measurements, they would pass every fault in the data as good."""
+    keys = LABEL_COLUMNS - {channel_key(name) for name in ignore}
+    names = tuple(name for name in records[0].values if channel_key(name) in keys)
+    for name in names:
+        if len(found := Counter(category(record.values.get(name, "")) for record in records)) > 1:
+            raise UserError(
+                f"column {name!r} seems to hold labels: {listed(found)}. Give --label-column {name} to learn from "
+                f"them, or --ignore {name} to take every row as good"
+            )
+    return names
 
 
 def _unfit(record: Record, takes: type[Record], *, labelled: bool) -> str:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lineside.errors import UserError
 from lineside.features.columns import Column, Columns, category, unit_key
 from lineside.records import Floats, Record, channel_key
+from lineside_training.labels import GOOD_WORDS
 from lineside_training.recipes.base import Job, TooFew
 
 MAX_COLUMNS = 2000
@@ -52,7 +53,12 @@ def tabulate(job: Job, *, missing: bool = False) -> Table:
         raise TooFew(warnings[-1])
     labels = np.asarray(job.labels)[kept]
     for column, values in zip(columns, matrix[kept].T, strict=True):
-        if _gives_away(values, labels, job.good[kept]):
+        if job.good.all() and len(column.categories) > 1 and GOOD_WORDS.intersection(column.categories):
+            warnings.append(
+                f"column {column.name!r} is learned as a measurement, and all its rows as good. If it holds the "
+                f"labels, give it to --label-column"
+            )
+        elif _gives_away(values, labels, job.good[kept]):
             warnings.append(
                 f"column {column.name!r} gives the label away. If it is only known after the part is judged, "
                 f"leave it out with --ignore"

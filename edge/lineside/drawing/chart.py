@@ -61,7 +61,7 @@ class Chart:
     def band(self, x: ArrayLike, low: ArrayLike, high: ArrayLike, *, colour: str = "green", label: str = "") -> Self:
         xs = self._x.include(x)
         lows, highs = (np.broadcast_to(self._y.include(edge), xs.shape) for edge in (low, high))
-        known = np.isfinite(xs + lows + highs)
+        known = np.isfinite([xs, lows, highs]).all(axis=0)
         around = np.concatenate([xs[known], xs[known][::-1]]), np.concatenate([lows[known], highs[known][::-1]])
 
         def draw() -> Html:

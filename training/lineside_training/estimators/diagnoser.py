@@ -70,13 +70,26 @@ class Namer:
 
 
 class Diagnoser:
-    """Classes are numbered from 0, and none is missing. `floor` is the variance of each column's last digit."""
+    """Classes are numbered from 0, and none is missing. `floor` is the variance of each column's last digit.
+
+    A fold's model is fitted `like` the whole one, with the same clusters, so that their scores are on one scale.
+    """
 
     def __init__(
-        self, rows: Floats, classes: Classes, floor: Floats, space: Space, sigmas: Sequence[float], seed: int
+        self,
+        rows: Floats,
+        classes: Classes,
+        floor: Floats,
+        space: Space,
+        sigmas: Sequence[float],
+        seed: int,
+        like: "Diagnoser | None" = None,
     ) -> None:
         count = int(classes.max()) + 1
-        self.guards = [_guard(rows[classes == place], floor, seed) for place in range(count)]
+        self.guards: list[Pipeline] = [
+            _guard(rows[classes == place], floor, seed, like.guards[place][0].centres_ if like else None)
+            for place in range(count)
+        ]
         some = at_most(classes, MAX_CLASS_ROWS, seed)
         self.namer = Namer(rows[some], classes[some], space, sigmas) if count > 1 else None
 
@@ -89,11 +102,11 @@ class Diagnoser:
         return {"remoteness": remoteness, "nearness": nearness, "lean": self.namer.lean(rows)[:, None]}
 
 
-def _guard(rows: Floats, floor: Floats, seed: int) -> Pipeline:
+def _guard(rows: Floats, floor: Floats, seed: int, centres: Floats | None) -> Pipeline:
     # A flag that this class never raised is far out when it is, but its last digit is no noise to allow for.
     floor = np.where(np.ptp(rows, axis=0) > 0, floor, floor / 16)
     sphere = SVDD(sigma=0.8, reject=0.15, random_state=seed)
-    return make_pipeline(Whitener(floor=floor, random_state=seed), sphere).fit(rows)
+    return make_pipeline(Whitener(floor=floor, centres=centres, random_state=seed), sphere).fit(rows)
 
 
 def at_most(classes: Classes, limit: int, seed: int) -> Classes:

@@ -1,13 +1,14 @@
 """Linear maps under which one Gaussian kernel suits the data. Both leave two rows of a class about 1 apart."""
 
 import warnings
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import pairwise_distances_argmin
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -38,10 +39,14 @@ class Whitener(LinearMap):
 
     A class that comes in clusters, such as the cavities of a mould, is measured by the spread within them.
     floor: a variance added to each column, such as that of a gauge's last digit.
+    centres: of the clusters, to start from. By default they are searched for, and counted by the BIC.
     """
 
-    def __init__(self, *, floor: Floats | float = 0.0, random_state: int | None = 0) -> None:
+    def __init__(
+        self, *, floor: Floats | float = 0.0, centres: Floats | None = None, random_state: int | None = 0
+    ) -> None:
         self.floor = floor
+        self.centres = centres
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
@@ -55,29 +60,38 @@ class Whitener(LinearMap):
         shrinkage = need * max(ledoit_wolf_shrinkage(scaled), 0.5 if count <= 2 * width else 0)
         covariance = (1 - shrinkage) * scaled.T @ scaled / count + shrinkage * np.eye(width)
         whiten = _inverse_root(covariance + floor)
-        if not need:
-            whiten = whiten @ _inverse_root(self._within_clusters(scaled @ whiten, whiten.T @ floor @ whiten))
-        self.matrix_ = whiten / spread[:, None] / np.sqrt(2 * width)
+        self.matrix_, self.centres_ = whiten / spread[:, None], self.mean_[None]
+        if (not need) if self.centres is None else len(self.centres) > 1:
+            mixture = self._clusters(scaled @ whiten, whiten.T @ floor @ whiten)
+            self.centres_ = self.inverse_transform(mixture.means_)
+            self.matrix_ = self.matrix_ @ _inverse_root(mixture.covariances_)
+        self.matrix_ /= np.sqrt(2 * width)
         return self
 
-    def _within_clusters(self, rows: Floats, floor: Floats) -> Floats:
+    def _clusters(self, rows: Floats, floor: Floats) -> GaussianMixture:
         random = np.random.default_rng(self.random_state)
         rows = random.permutation(rows)[:_MAX_CLUSTERED_ROWS]
         # Without this dither, each value of a flag or a coarse gauge would be a cluster of no width.
         rows = rows + random.normal(size=rows.shape) @ np.linalg.cholesky(floor + 1e-12 * np.eye(len(floor))).T
-        best, within, misses = np.inf, np.eye(rows.shape[1]), 0
-        for clusters in range(1, min(_MAX_CLUSTERS, len(rows) // 15) + 1):
-            mixture = GaussianMixture(
-                clusters, covariance_type="tied", reg_covar=1e-3, n_init=3, max_iter=30, random_state=self.random_state
-            )
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                cost = mixture.fit(rows).bic(rows)
-            if cost < best:
-                best, within, misses = cost, mixture.covariances_, 0
-            elif (misses := misses + 1) == 2:
+        if self.centres is not None:
+            start = self.transform(self.centres)
+            offsets = rows - start[pairwise_distances_argmin(rows, start)]
+            within = offsets.T @ offsets / len(rows) + 1e-3 * np.eye(rows.shape[1])
+            return self._mixture(rows, len(start), means_init=start, precisions_init=np.linalg.inv(within))
+        best = self._mixture(rows, 1)
+        for clusters in range(2, min(_MAX_CLUSTERS, len(rows) // 15) + 1):
+            if clusters > best.n_components + 2:
                 break
-        return within
+            best = min(best, self._mixture(rows, clusters, n_init=3), key=lambda mixture: mixture.bic(rows))
+        return best
+
+    def _mixture(self, rows: Floats, clusters: int, **start: Any) -> GaussianMixture:
+        mixture = GaussianMixture(
+            clusters, covariance_type="tied", reg_covar=1e-3, max_iter=30, random_state=self.random_state, **start
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            return mixture.fit(rows)
 
 
 class Separator(LinearMap):

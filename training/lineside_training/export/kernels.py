@@ -81,7 +81,11 @@ def exponents(graph: Graph, tensor: str, vectors: Floats, gamma: float, steps: t
 
 def weighted_sum(graph: Graph, powers: str, weights: Floats, offsets: Floats) -> str:
     """exp(powers) @ weights + offsets"""
-    return graph.op("Gemm", graph.op("Exp", powers), weights, offsets)
+    if weights.shape[1] > 1:
+        return graph.op("Gemm", graph.op("Exp", powers), weights, offsets)
+    # onnxruntime pads a lone column of weights to sixteen, but not a lone row.
+    across = graph.op("Gemm", weights.T, graph.op("Exp", powers), offsets, transB=1)
+    return graph.op("Reshape", across, graph.constant([-1, 1], np.int64))
 
 
 def _linear_part(step: Any, matrix: Floats) -> Floats:

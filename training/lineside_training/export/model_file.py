@@ -15,7 +15,9 @@ from lineside_training.export.graph import FEATURES, Graph, as_model
 def model_bytes(card: Card, graphs: Sequence[Graph]) -> bytes:
     """One graph for each of the card's programs. Raises Disagreement unless the file meets their expectations."""
     proto = as_model(graphs[0].proto() if len(graphs) == 1 else _joined(graphs))
-    proto.ClearField("metadata_props")
+    sample = graphs[0].run(np.zeros((1, graphs[0].width)))
+    for output in proto.graph.output:  # the standard wants each one's rank
+        output.type.tensor_type.shape.dim.extend(onnx.TensorShapeProto.Dimension() for _ in sample[output.name].shape)
     # The seal comes last in the file, where `sealed` looks for it.
     helper.set_model_props(proto, {CARD_KEY: msgspec.json.encode(card, enc_hook=_plain).decode(), SEAL_KEY: BLANK_SEAL})
     content = sealed(proto.SerializeToString())

@@ -27,11 +27,13 @@ def run(trial: Trial) -> Result:
     return Result(
         title="Multi-class SVDD with negative samples (Tong et al.)",
         data="Iris, as in the paper, and a simulated Sallen-Key filter with our own component and fault values.",
-        figures=[*_iris(), *_filter(trial, [0, 3], "Filter at 10 kHz"), *_filter(trial, slice(None), "Filter, swept")],
+        figures=[*_iris(), *_filter(trial, 0.5), *_filter(trial, 0.2)],
         notes=[
-            "The paper drives the filter at 10 kHz, but our copy does not say which features it takes, and has lost "
-            "its table of accuracies. Here they are the output's amplitude and phase, standardised: at 10 kHz alone, "
-            "and at the three frequencies of the shipped example. The SVMs have the spheres' kernel and C = 100."
+            "The paper's text has lost its rule for a row in several spheres or in none, so Iris is scored by two: the "
+            "least distance in radii, and lineside's own, the greatest kernel sum over its value on the surface.",
+            "It has also lost the filter's values, features and accuracies. Here the features are the output's amplitude "
+            "and phase at the paper's 10 kHz, standardised, and the rule is the distance in radii. At 20 % the faults "
+            "overlap, as the paper's did. The SVMs have the spheres' kernel and C = 100.",
         ],
     )
 
@@ -45,18 +47,20 @@ def iris_split() -> tuple[Floats, NDArray[np.str_], Floats, NDArray[np.str_]]:
 
 def _iris() -> list[Figure]:
     train, train_labels, test, test_labels = iris_split()
-    accuracies, areas = [], []
+    by_radii, by_kernel, areas = [], [], []
     for method, rounds, accuracy, area in ((PLAIN, 0, "lower", 0.960), (NEGATIVES, 5, 96.0, 0.996)):
         model = MultiSVDD(sigma=0.35, reject=0.05, rounds=rounds).fit(train, train_labels)
-        accuracies.append(Figure("Iris, accuracy", method, [100 * model.score(test, test_labels)], accuracy))
-        inside = model.spheres_[-1].decision_function(test)
-        areas.append(
-            Figure("Iris, virginica's AUC", method, [roc_auc_score(test_labels == "virginica", inside)], area, "", 3)
-        )
-    return accuracies + areas
+        right = model.predict(test) == test_labels
+        by_radii.append(Figure("Iris, accuracy by distance in radii", method, [100 * right.mean()], accuracy))
+        right = model.classes_[model.nearness(test).argmax(axis=1)] == test_labels
+        by_kernel.append(Figure("Iris, accuracy by lineside's rule", method, [100 * right.mean()], accuracy))
+        found = roc_auc_score(test_labels == "virginica", model.spheres_[-1].decision_function(test))
+        areas.append(Figure("Iris, virginica's AUC", method, [found], area, "", 3))
+    return by_kernel + by_radii + areas
 
 
-def _filter(trial: Trial, columns: list[int] | slice, name: str) -> list[Figure]:
+def _filter(trial: Trial, fault_size: float) -> list[Figure]:
+    at_10_khz = [name.endswith("_10khz") for name in sallen_key.UNITS]
     svm = SVC(C=100, gamma=1 / 5**2)
     methods: dict[str, Any] = {
         PLAIN: MultiSVDD(sigma=5, reject=0.03, rounds=0),
@@ -68,11 +72,16 @@ def _filter(trial: Trial, columns: list[int] | slice, name: str) -> list[Figure]
     accuracies: dict[str, list[float]] = {method: [] for method in methods}
     for seed in trial.seeds:
         random = np.random.default_rng(seed)
-        train, test = (sallen_key.measure(conditions, random)[:, columns] for _ in range(2))
+        train, test = (sallen_key.measure(conditions, random, fault_size)[:, at_10_khz] for _ in range(2))
         for method, model in methods.items():
             fitted = make_pipeline(StandardScaler(), model).fit(train, conditions)
             accuracies[method].append(100 * fitted.score(test, conditions))
     return [
-        Figure(f"{name}, accuracy", method, values, "best" if method == NEGATIVES else "lower")
+        Figure(
+            f"Filter, faults of {100 * fault_size:.0f} %, accuracy",
+            method,
+            values,
+            "best" if method == NEGATIVES else "lower",
+        )
         for method, values in accuracies.items()
     ]

@@ -44,15 +44,15 @@ def fit(job: Job) -> Fit:
     floor = np.array([_step(column) for column in rows.T]) ** 2 / 12
 
     space, sigmas = _search(rows, classes, folds, job.seed) if len(labels) > 1 else (SPACES[0], [])
+    diagnoser = Diagnoser(rows, classes, floor, space, sigmas, job.seed)
     outputs = {name: np.zeros((len(rows), 1 if name == LEAN else len(labels))) for name in OUTPUTS}
     for fold in progress(np.unique(folds), "calibrating"):
         out = folds == fold
-        without = Diagnoser(rows[~out], classes[~out], floor, space, sigmas, job.seed)
+        without = Diagnoser(rows[~out], classes[~out], floor, space, sigmas, job.seed, like=diagnoser)
         for name, values in diagnoser_graph(without).run(rows[out]).items():
             outputs[name][out] = values
     calibrations = _calibrations(outputs, classes, layout.has_good, job.false_alarm_every)
 
-    diagnoser = Diagnoser(rows, classes, floor, space, sigmas, job.seed)
     graph = diagnoser_graph(diagnoser)
     probe = rows[at_most(classes, 100, job.seed)]
     for name, values in diagnoser.outputs(probe).items():
@@ -176,7 +176,7 @@ def _calibrations(outputs: dict[str, Floats], classes: Classes, has_good: bool, 
             # Too few to show a tail of their own, so the other classes' upper half makes up the number.
             others = np.sort(own[classes != place])
             scores = np.concatenate([scores, np.quantile(others, np.linspace(0.5, 0.95, MIN_SCORES - count))])
-        calibrations[remoteness_key(place)] = calibrate(scores, every, UNKNOWN_EVERY)
+        calibrations[remoteness_key(place)] = calibrate(scores, every, UNKNOWN_EVERY, squared=True)
     if has_good and classes.any():
         calibrations[LEAN] = calibrate(outputs[LEAN][classes == 0], 2 * every)
     return calibrations

@@ -83,10 +83,10 @@ class HeldOut:
 def summary(held_out: HeldOut) -> list[str]:
     figures, has_good = held_out.performance(), held_out.layout.has_good
     good, faults = int((~held_out.faulty).sum()), len(held_out.labels) - has_good
-    lines = [
-        f"Learned from {good:,} good rows and {held_out.faulty.sum():,} rows of {faults} known "
-        f"fault{'' if faults == 1 else 's'}, in {len(held_out.layout.columns)} columns."
-    ]
+    learned = [f"{good:,} good rows"] if good else []
+    if faults:
+        learned.append(f"{held_out.faulty.sum():,} rows of {faults} known fault{'' if faults == 1 else 's'}")
+    lines = [f"Learned from {' and '.join(learned)}, in {len(held_out.layout.columns)} columns."]
     if faults:
         caught = f"{100 * figures['caught']:.1f} % caught, " if has_good else ""
         lines.append(
