@@ -35,7 +35,7 @@ def _together(surprise: float, neighbour: float) -> bool:
     return abs(neighbour) > min(WILD, max(2.3, abs(surprise) - 2.5))
 
 
-def _follows(surprise: float, following: float) -> bool:
+def follows(surprise: float, following: float) -> bool:
     """A barely wild point may be the first of a moderate shift."""
     return following * surprise > 0 and abs(following) > max(1.6, abs(surprise) - 3)
 
@@ -64,7 +64,7 @@ class Detector:
         self.levels, self._doubted = trail.levels, trail.doubted
         self._pairs = array("d", [*_NEUTRAL * WINDOW, *trail.pairs])
 
-    def push(self, point: float) -> float:
+    def push(self, point: float, doubt: bool = True) -> float:
         """Gives the point's surprise if it is wild and alone so far, and otherwise 0. A wild point has no score."""
         level = (point - self._mean) / self._sigma
         levels = self.levels
@@ -72,9 +72,9 @@ class Detector:
         surprise = self.unskewed((level - expected) * self._gain)
         if self._doubted:
             doubted, self._doubted = self._doubted, None
-            if _together(doubted[1], surprise) or _follows(doubted[1], surprise):
+            if _together(doubted[1], surprise) or follows(doubted[1], surprise):
                 levels[-1], (self._pairs[-2], self._pairs[-1]) = doubted[0], self._pair(doubted[1])
-        if abs(surprise) > WILD and not _together(surprise, self._pairs[-2]):
+        if abs(surprise) > WILD and doubt and not _together(surprise, self._pairs[-2]):
             self._doubted = level, surprise
             levels.append(expected)
             self._pairs.extend(_NEUTRAL)

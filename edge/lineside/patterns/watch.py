@@ -8,14 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lineside.patterns.baseline import Baseline
-from lineside.patterns.detector import WILD, Detector, Trail, wild_limit
+from lineside.patterns.detector import WILD, Detector, Trail, follows, wild_limit
 from lineside.patterns.drift import MEMORY, Drift, Mark, amount, significant
 from lineside.patterns.fits import REACH
 from lineside.patterns.model import PatternModel
 from lineside.records import Finding, Outcome, Record
 
 OUTLIER = "outlier"
-_OK = Outcome.OK
 
 
 class Watched(Struct):
@@ -68,35 +67,42 @@ class Watch:
             score = None
             if not filled:
                 end, marked, score = end + 1, marked + 1, next(scores)
-                if wild:  # the next point may yet change this one's score
+                if wild and self._subgroup == 1:  # the next point may yet change this one's score
                     score = None
                     if self._drift:
                         self._drift.advance(self._drift.score)
                 elif self._drift or score > self.threshold or (score > 0 and self._confirmed(end)):
                     self._follow(score, end, marked)
-            if wild and self._stands_out(wild, end):
+            if wild and abs(wild) > self._wild and not (self._drift and self._within_drift(reading, end)):
                 findings.append(self._outlier(record, reading))
             elif self._drift:
                 findings.append(self._warning(self._drift, record, filled))
             else:
-                findings.append(Finding(check="pattern", outcome=_OK, score=score))
+                findings.append(Finding(check="pattern", outcome=Outcome.OK, score=score))
         return findings
 
     def _gather(self, reading: float) -> float:
-        """`Detector.push` for a reading that is one of a subgroup."""
+        """`Detector.push` for one reading of a subgroup. A lone wild one is left out of the subgroup's mean."""
         mean, sigma, group = self.baseline.mean, self.baseline.sigma, self._group
-        wild = self._detector.unskewed((reading - mean) / sigma)
-        alone = abs(wild) > WILD and (not group or abs(reading - group[-1]) > 2.5 * sigma)
         group.append(reading)
+        wild = self._wild_in_group() if max(max(group) - mean, mean - min(group)) > WILD * sigma else 0.0
         if len(group) == self._subgroup:
             *others, farthest = sorted(group, key=lambda one: abs(one - mean))
             rest = math.fsum(others) / len(others)
             slipped = min(abs(farthest - mean), abs(farthest - rest)) > WILD * sigma
-            point = rest + ((mean if slipped else farthest) - rest) / len(group)
+            self._detector.push(rest + ((mean if slipped else farthest) - rest) / len(group), doubt=False)
             group.clear()
-            if wild_point := self._detector.push(point):
-                return wild_point
-        return wild if alone else 0.0
+        return wild
+
+    def _wild_in_group(self) -> float:
+        """A wild reading's warning lasts the subgroup if the next one bears it out, so that a shift is one alarm."""
+        wild = 0.0
+        for reading in self._group:
+            sigmas = self._detector.unskewed((reading - self.baseline.mean) / self.baseline.sigma)
+            if follows(wild, sigmas):
+                break
+            wild = sigmas if abs(sigmas) > WILD else 0.0
+        return wild
 
     def _confirmed(self, end: int) -> bool:
         """The point before was wild and this one bears it out, so its warning goes on as a drift without a gap."""
@@ -118,20 +124,21 @@ class Watch:
             )
             self._words = None
 
-    def _stands_out(self, wild: float, end: int) -> bool:
-        """During a drift, a far point is part of it unless it is well beyond the others."""
-        if self._drift and abs(wild) < 3 + max(map(abs, self._detector.surprises(end - 1, 16)), default=0):
-            return False
-        return abs(wild) > self._wild
+    def _within_drift(self, reading: float, end: int) -> bool:
+        """During a drift, a far reading is part of it unless it is well beyond the points before it."""
+        before = self._detector.levels[max(end - 16, 0) : end - (self._subgroup == 1)]
+        reach = max(map(abs, before), default=0) * self.baseline.point_sigma + WILD * self.baseline.sigma
+        return abs(reading - self.baseline.mean) < reach
 
     def _outlier(self, record: Record, reading: float) -> Finding:
         unit, size = record.units.get(self._channel, ""), reading - self.baseline.mean
         sigmas = size / self.baseline.sigma
+        what = "one wild reading" if abs(sigmas) > WILD or self._subgroup == 1 else "after a wild reading"
         return Finding(
             check="pattern",
             outcome=Outcome.WARN,
             label=OUTLIER,
-            reason=f"one wild reading: {self._channel} is {amount(abs(size), unit)} ({abs(sigmas):.3g} sigma) "
+            reason=f"{what}: {self._channel} is {amount(abs(size), unit)} ({abs(sigmas):.3g} sigma) "
             f"{'above' if size > 0 else 'below'} the mean",
             details={
                 "onset_record": record.id,

@@ -86,7 +86,7 @@ def fit(job: Job) -> Fit:
     if not good:
         warnings.append("no label is taken as in control, so every window is a warning; name one with --good")
     elif good != job.good_label:
-        warnings.append(f"{good!r} looks like plain noise and is taken as in control; if it is not, use --good")
+        warnings.append(f"{good!r} looks like plain noise, so it stands for in control; if it should not, use --good")
     return Fit(
         graph=_graph(pipeline, rows, shipped_model.detector),
         card=card,
@@ -200,7 +200,7 @@ def _graph(pipeline: Pipeline, rows: Floats, detector: Floats) -> Graph:
     graph.output("votes", kernels.votes(graph, decisions, len(pipeline.classes_)))
     graph.output("detector", graph.constant(detector))
     probe = rows[:: len(rows) // 1000 + 1]
-    graph.expect(probe, decisions=pipeline.decision_function(probe))
+    graph.expect(probe, tolerance=0.01, share=0.002, decisions=pipeline.decision_function(probe))
     return graph
 
 
