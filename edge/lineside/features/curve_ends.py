@@ -38,7 +38,9 @@ def cut_short(ends: Ends, record: Curve, curve: Aligned, abnormal: bool) -> str:
         if not (abnormal and ran_on):
             return f"it ends at {curve.end_deg:.0f} deg with {last_nm:.3g} Nm still applied, and good curves let go"
     steps = curve.turned_deg[1:] - curve.turned_deg[:-1]
-    if steps.item(gap := int(steps.argmax())) > max(ends.gap_steps * step_deg, 0.02 * ends.longest_deg):
+    gap = int(steps.argmax())
+    beside_deg = steps.item(gap - 1) + steps.item((gap + 1) % len(steps))
+    if steps.item(gap) > max(ends.gap_steps * step_deg, 0.02 * ends.longest_deg, beside_deg):
         first, last = curve.own_deg(curve.turned_deg[gap : gap + 2])
         return f"it has no samples from {first:.0f} to {last:.0f} deg"
     if abnormal:

@@ -44,7 +44,7 @@ def bolt(rng: np.random.Generator, fault: str | None = None) -> Curve:
     return Curve(
         angle_deg=angle,
         torque_nm=torque,
-        time_s=np.arange(len(angle)) * _SAMPLE_S,
+        time_s=np.arange(len(angle), dtype=np.float64) * _SAMPLE_S,
         controller=Outcome.OK,
         values={"torque_nm": round(float(torque.max()), 2), "angle_deg": float(round(angle.max()))},
         units={"torque_nm": "Nm", "angle_deg": "deg"},

@@ -1,6 +1,7 @@
 """What good curves have in common besides their features: the band that they run in, and how they begin and end."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +29,7 @@ def learn_band(good: Sequence[Aligned], windows: Windows) -> Band:
     )
 
 
-def _rounded(values: Floats) -> list:  # type: ignore[type-arg]
+def _rounded(values: Floats) -> list[Any]:
     return list(np.vectorize(lambda value: float(f"{value:.5g}"))(values).tolist())
 
 

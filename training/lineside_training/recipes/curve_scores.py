@@ -70,7 +70,7 @@ def _whitening(scaled: Floats) -> Any:
 
 
 def _scatter(rows: Floats) -> Floats:
-    """The standard deviation, or more for a feature with a long tail, whose rare good values would set the threshold."""
+    """The standard deviation, or more for a long tail, whose rare good values would else set the threshold."""
     eighth_moment = np.mean((rows - rows.mean(axis=0)) ** 8, axis=0)
     return np.asarray(np.maximum(rows.std(axis=0), (eighth_moment / 105) ** (1 / 8)))  # 105 for a normal distribution
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -92,7 +93,7 @@ def _kinds(job: Job) -> tuple[list[str], NDArray[np.intp]]:
     return list(numbers), np.array([numbers.get(label, 0) for label in job.labels])
 
 
-def _views(curves: Sequence[Curve], windows: Windows, seed: int) -> tuple[Floats, Floats]:
+def _views(curves: Sequence[Curve], windows: Windows, seed: int) -> tuple[NDArray[Any], Floats]:
     """Features and ends of each curve: as recorded, then as sent at each coarseness."""
     rng, features, coarsest = np.random.default_rng(seed), Featuriser(windows), halvings(windows)
     views = np.empty((2 + coarsest, len(curves), len(NAMES)), np.float32)

@@ -35,7 +35,7 @@ class Evidence:
     def _scores(self, view: int = 0, every: float | None = None) -> Floats:
         """Above 1 is an alarm."""
         farthest, most_votes = thresholds(self.card, max(view - 1, 0), every or self.job.false_alarm_every)
-        return np.maximum(self.distances[view] / farthest, self.votes[view].sum(axis=1) / most_votes)
+        return np.asarray(np.maximum(self.distances[view] / farthest, self.votes[view].sum(axis=1) / most_votes))
 
     def _faults(self) -> dict[str, NDArray[np.bool_]]:
         labels = np.array(self.job.labels)
@@ -57,7 +57,7 @@ class Evidence:
             f"Held out of fitting, {did['false_alarms']:,} of {did['good']:,} good curves raise an alarm.",
             f"Faults caught, held out of fitting: {caught}."
             if caught
-            else "No faults are labelled, so it flags what is unlike the good curves. How much that catches is untested.",
+            else "No faults are labelled, so it flags what is unlike the good curves. What that catches is untested.",
         ]
 
     def warnings(self) -> list[str]:
@@ -146,7 +146,9 @@ class Evidence:
         bad = np.flatnonzero(~self.job.good)
         named = np.array([*self.learned.faults, ABNORMAL])[self.votes[0, bad].argmax(axis=1)]
         said = np.where(self._scores()[bad] > 1, named, "(missed)").tolist()
-        return section("The forest's first choice", confusion_table([self.job.labels[place] for place in bad], said))
+        return section(
+            "The forest's first choice", confusion_table([self.job.labels[place] for place in bad.tolist()], said)
+        )
 
     def _coarse(self) -> Html:
         usual = self.learned.windows.total_deg / self.learned.windows.step_deg
