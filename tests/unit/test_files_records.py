@@ -179,6 +179,11 @@ def test_labels(saved):
         read_labels(saved("id,label", "a,OK", "a,NOK"))
 
 
+def test_a_label_takes_its_commonest_spelling(saved):
+    found = read_labels(saved("id,label", "a,Ok.", "b,OK", "c,OK"))
+    assert {given.label for given in found.values()} == {"OK"}
+
+
 def test_a_label_column_is_no_channel(saved):
     dataset = read_labelled([saved("x,Class,group", "1.5,0,a", "2.5,,a", "3.5,1,b")], label_column="class")
     assert [record.values for record in dataset.records] == [{"x": 1.5}, {"x": 3.5}]

@@ -1,6 +1,7 @@
 """A table of `id`, `label` and perhaps `group`."""
 
 import unicodedata
+from collections import Counter
 from pathlib import Path
 
 from msgspec import Struct
@@ -22,9 +23,9 @@ def _key(label: str) -> str:
 
 
 def one_spelling(labels: list[str]) -> list[str]:
-    """Labels that differ in letter case or spacing are one label, spelt as it first was."""
+    """Labels that differ in letter case or spacing are one label, spelt as it most often is."""
     first: dict[str, str] = {}
-    spelling = {label: first.setdefault(_key(label), label) for label in dict.fromkeys(labels)}
+    spelling = {label: first.setdefault(_key(label), label) for label in dict(Counter(labels).most_common())}
     return [spelling[label] for label in labels]
 
 
