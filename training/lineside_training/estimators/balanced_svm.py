@@ -41,4 +41,5 @@ class BalancedSVM(ClassifierMixin, BaseEstimator):
         return np.asarray(self.svm_.decision_function(X[:, : self.svm_.n_features_in_]))
 
     def predict(self, X: Floats) -> NDArray[Any]:
+        check_is_fitted(self)
         return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
