@@ -71,7 +71,7 @@ class Model:
     def __init__(self, content: bytes, name: str) -> None:
         self.name, self.content = name, content
         self.sha256 = hashlib.sha256(content).hexdigest()
-        self.session = _session(content, name)
+        self.session = open_session(content, name)
         metadata = self.session.get_modelmeta().custom_metadata_map
         if CARD_KEY not in metadata:
             raise UserError(f"{name}: this ONNX file has no lineside card; make models with `lineside train`")
@@ -129,7 +129,7 @@ class Fitted:
         return results
 
 
-def _session(content: bytes, name: str) -> Any:
+def open_session(content: bytes, name: str) -> Any:
     import onnxruntime  # slow to import, and most commands need no model
 
     options = onnxruntime.SessionOptions()

@@ -1,7 +1,7 @@
 """Each shape of exported SVM and SVDD beside stock skl2onnx: python -m tests.benchmarks.export
 
-Both run on one thread in the box's session, in turns, and the best of several rounds counts. Stock skl2onnx has no SVDD,
-so its rival is the OneClassSVM that has the same support vectors.
+Both run on one thread in the box's session, in turns, and the best of several rounds counts. Stock skl2onnx has no
+SVDD, so its rival is the OneClassSVM that has the same support vectors.
 """
 
 import time
@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, OneClassSVM
 
-from lineside.model import _session
+from lineside.model import open_session
 from lineside_training.estimators.svdd import SVDD
 from lineside_training.export import kernels
 from lineside_training.export.graph import OPSETS, Graph, as_model
@@ -84,7 +84,7 @@ def main():
         rows = blobs(BATCH_ROWS, graph.width, 8, random)[0].astype(np.float32)
         options = {"zipmap": False} if isinstance(pipeline[-1], SVC) else None
         stock = to_onnx(pipeline, rows[:1], target_opset=OPSETS, options=options)
-        sessions = [_session(model.SerializeToString(), name) for model in (as_model(graph.proto()), stock)]
+        sessions = [open_session(model.SerializeToString(), name) for model in (as_model(graph.proto()), stock)]
         same = decide(sessions[0].run(None, {"features": rows})[0]) == sessions[1].run(None, {"X": rows})[0].ravel()
         times = [
             f"{ours * unit:.1f} to {theirs * unit:.1f}: {theirs / ours:4.1f}×"

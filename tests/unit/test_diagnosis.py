@@ -94,6 +94,13 @@ def test_labels_reveal_a_fault_that_hides_among_many_columns():
     assert share(judge(taught, rows(good[200:])), "good") > 0.97
 
 
+def test_neither_a_glitch_nor_a_rare_flag_among_the_good_rows_blinds_it():
+    good = np.random.default_rng(0).normal(size=(300, 3)) * [1, 1, 0]
+    good[7, 0], good[99, 2] = 9999, 1
+    findings = judge(trained(rows(good)), rows([[0, 0, 0], [9, 0, 0], [0, 9, 0], [9999, 0, 0]]))
+    assert [finding.label for finding in findings] == ["good", "unknown", "unknown", "unknown"]
+
+
 def test_with_no_good_class_nothing_is_ok():
     train, train_labels, test, test_labels = paper.iris_split()
     findings = judge(trained(rows(train), train_labels.tolist(), good=None), rows([*test, [40, 0.1]]))

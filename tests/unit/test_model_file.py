@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
 from lineside.errors import UserError
-from lineside.model import FORMAT_VERSION, Card, Model, ProgramCard, _session
+from lineside.model import FORMAT_VERSION, Card, Model, ProgramCard, open_session
 from lineside_training.estimators.svdd import SVDD
 from lineside_training.export import kernels
 from lineside_training.export.converters import FAST_SVC
@@ -69,7 +69,7 @@ def test_skl2onnx_takes_our_converters():
     rows, labels = bores(3)
     feed = rows.astype(np.float32)
     sphere, svm = SVDD().fit(rows), make_pipeline(StandardScaler(), SVC()).fit(rows, 10 * labels)
-    _, scores = _session(to_onnx(sphere, feed, target_opset=21).SerializeToString(), "").run(None, {"X": feed})
+    _, scores = open_session(to_onnx(sphere, feed, target_opset=21).SerializeToString(), "").run(None, {"X": feed})
     assert scores[:, 0] == pytest.approx(sphere.decision_function(rows), abs=1e-5)
     exported = convert_sklearn(
         svm,
@@ -79,7 +79,7 @@ def test_skl2onnx_takes_our_converters():
         target_opset=21,
     )
     assert "Exp" in [node.op_type for node in exported.graph.node]
-    assert (_session(exported.SerializeToString(), "").run(None, {"X": feed})[0] == svm.predict(rows)).all()
+    assert (open_session(exported.SerializeToString(), "").run(None, {"X": feed})[0] == svm.predict(rows)).all()
 
 
 def test_two_stock_conversions_share_a_graph():

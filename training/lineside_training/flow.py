@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import click
 
 from lineside.errors import UserError
-from lineside.files.atomic import write_atomically
 from lineside.features.columns import category
+from lineside.files.atomic import write_atomically
 from lineside.files.dataset import read_labelled
 from lineside.model import MAX_MODEL_BYTES, Card
 from lineside.records import MAX_PROGRAMS, TIGHTENING, Curve, Outcome, Reading, Record, channel_key

@@ -90,7 +90,7 @@ class Chart:
             if 0 < len(titles) <= _MAX_TITLED_POINTS:
                 circles = (
                     tag("circle", tag("title", titles[i]), cx=f"{spots[i, 0]:.1f}", cy=f"{spots[i, 1]:.1f}", r=radius)
-                    for i in np.flatnonzero(known)
+                    for i in np.flatnonzero(known).tolist()
                 )
                 return tag("g", *circles, style=f"fill:var(--{colour});opacity:{opacity}")
             # One dot for each pixel, however many points share it.
@@ -127,7 +127,7 @@ class Chart:
         dashed: bool = True,
     ) -> Self:
         """A line right across the chart, at this `x` or this `y`."""
-        at = self._y.include([y]) if x is None else self._x.include([x])  # type: ignore[list-item]
+        at = self._y.include(math.nan if y is None else y) if x is None else self._x.include(x)
         style = f"stroke:var(--{colour});stroke-width:1.3" + (";stroke-dasharray:6 4" if dashed else "")
 
         def draw() -> Html:

@@ -57,7 +57,7 @@ class Columns:
         if not (finite := np.isfinite(matrix)).all():
             matrix[~finite] = math.nan
             lacking = ~finite & self._required
-            for place in np.flatnonzero(lacking.any(axis=1)):
+            for place in np.flatnonzero(lacking.any(axis=1)).tolist():
                 faults[place] = faults[place] or f"{self.columns[lacking[place].argmax()].name} is not a number"
         return matrix, faults
 

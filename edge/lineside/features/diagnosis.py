@@ -87,4 +87,5 @@ class Rule:
 
 def _nearest(remoteness: NDArray[Any], nearness: NDArray[Any]) -> NDArray[np.intp]:
     """Far from every naming sphere all kernels round to 0, and each class's own measure decides."""
-    return np.where(nearness.max(axis=1) > 1e-12, nearness.argmax(axis=1), remoteness.argmin(axis=1))
+    felt = nearness.max(axis=1, keepdims=True) > 1e-12
+    return np.asarray(np.where(felt, nearness, -remoteness).argmax(axis=1))

@@ -87,7 +87,7 @@ class Diagnoser:
     ) -> None:
         count = int(classes.max()) + 1
         self.guards: list[Pipeline] = [
-            _guard(rows[classes == place], floor, seed, like.guards[place][0].centres_ if like else None)
+            _guard(rows[classes == place], floor, seed, like.guards[place][0] if like else None)
             for place in range(count)
         ]
         some = at_most(classes, MAX_CLASS_ROWS, seed)
@@ -102,11 +102,13 @@ class Diagnoser:
         return {"remoteness": remoteness, "nearness": nearness, "lean": self.namer.lean(rows)[:, None]}
 
 
-def _guard(rows: Floats, floor: Floats, seed: int, centres: Floats | None) -> Pipeline:
-    # A flag that this class never raised is far out when it is, but its last digit is no noise to allow for.
-    floor = np.where(np.ptp(rows, axis=0) > 0, floor, floor / 16)
-    sphere = SVDD(sigma=0.8, reject=0.15, random_state=seed)
-    return make_pipeline(Whitener(floor=floor, centres=centres, random_state=seed), sphere).fit(rows)
+def _guard(rows: Floats, floor: Floats, seed: int, like: Whitener | None) -> Pipeline:
+    if like:
+        whitener = Whitener(floor=like.floor, centres=like.centres_, random_state=seed)
+    else:
+        # A flag that this class never raised must be far out when it is, so its step is hardly allowed for.
+        whitener = Whitener(floor=np.where(np.ptp(rows, axis=0) > 0, floor, floor / 16), random_state=seed)
+    return make_pipeline(whitener, SVDD(sigma=0.8, reject=0.15, random_state=seed)).fit(rows)
 
 
 def at_most(classes: Classes, limit: int, seed: int) -> Classes:

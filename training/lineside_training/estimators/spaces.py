@@ -16,6 +16,7 @@ from lineside.records import Floats
 
 _MAX_CLUSTERS = 8
 _MAX_CLUSTERED_ROWS = 2000
+_MAX_NORM = 25  # of a mapped row: float32 could not expand a narrow kernel's square much further out
 _ROWS_PER_COLUMN = 10  # from here on a covariance can be trusted as it is
 _FLAT = 1e-6  # a variance, beside the columns' own, below which float32 would show its rounding
 
@@ -117,7 +118,9 @@ class Separator(LinearMap):
         matrix = _inverse_root((1 - self.shrinkage) * within + max(self.shrinkage, _FLAT) * np.eye(len(within)))
         between, directions = np.linalg.eigh(np.atleast_2d(np.cov(centres @ matrix, rowvar=False, bias=True)))
         matrix = matrix @ directions * np.sqrt(np.clip(between, 0, 1) + self.rest)
-        self.matrix_ = matrix / spread[:, None] / np.sqrt(max(2 * (residuals @ matrix).var(axis=0).sum(), 1e-2))
+        apart = np.sqrt(2 * (residuals @ matrix).var(axis=0).sum())
+        furthest = np.linalg.norm(scaled @ matrix, axis=1).max()
+        self.matrix_ = matrix / spread[:, None] / max(apart, furthest / _MAX_NORM, 1e-6)
         return self
 
 

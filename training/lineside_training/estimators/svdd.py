@@ -83,7 +83,7 @@ class SVDD(OutlierMixin, BaseEstimator):
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Twice the weighted sum of the kernel over the support vectors: high near the centre."""
-        return 2 * np.concatenate([np.exp(powers) @ self.dual_coef_ for powers in self._batches(X)])
+        return np.concatenate([2 * np.exp(powers) @ self.dual_coef_ for powers in self._batches(X)], dtype=np.float64)
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The squared radius less the squared distance from the centre: positive inside."""

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import helper, numpy_helper
 
 from lineside.errors import UserError
-from lineside.model import _session
+from lineside.model import open_session
 
 FEATURES = "features"
 OPSETS = {"": 21, "ai.onnx.ml": 3}
@@ -113,7 +113,7 @@ class Graph:
 
     def run(self, features: ArrayLike) -> dict[str, NDArray[Any]]:
         """Every output, as the box will compute it. Each call loads the graph anew, so give all the rows at once."""
-        session = _session(as_model(self.proto()).SerializeToString(), "the exported graph")
+        session = open_session(as_model(self.proto()).SerializeToString(), "the exported graph")
         rows = np.asarray(features, np.float32)
         starts = range(0, max(len(rows), 1), _BATCH_ROWS)
         batches = [session.run(None, {FEATURES: rows[start : start + _BATCH_ROWS]}) for start in starts]

@@ -31,7 +31,7 @@ def run(trial: Trial) -> Result:
         notes=[
             "The paper's text has lost its rule for a row in several spheres or in none, so Iris is scored by two: the "
             "least distance in radii, and lineside's own, the greatest kernel sum over its value on the surface.",
-            "It has also lost the filter's values, features and accuracies. Here the features are the output's amplitude "
+            "It has also lost the filter's values, features and accuracies. The features here: the output's amplitude "
             "and phase at the paper's 10 kHz, standardised, and the rule is the distance in radii. At 20 % the faults "
             "overlap, as the paper's did. The SVMs have the spheres' kernel and C = 100.",
         ],

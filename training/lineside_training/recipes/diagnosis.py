@@ -22,6 +22,7 @@ from lineside_training.tables import Table, tabulate
 FOLDS = 5
 BLOCKS = 20  # of neighbouring rows, which are alike and so are held out together
 MIN_FAULT_ROWS = 5
+GLITCH_RANGES = 5  # how far outside the middle 98 % of the good rows, in their range: 25 σ of normal data
 MAX_CLASSES = 50
 MAX_FEATURES = 500
 MAX_SEARCH_ROWS = 2400
@@ -33,7 +34,7 @@ def example(seed: int) -> tuple[list[Reading], list[str]]:
 
 
 def fit(job: Job) -> Fit:
-    table = tabulate(job)
+    table = _without_glitches(tabulate(job), job)
     given = [job.labels[place] for place in table.kept]
     folds = _folds(given, [job.groups[place] for place in table.kept] if job.groups else None)
     labels, warnings = _labels(given, folds, job.good_label)
@@ -63,7 +64,7 @@ def fit(job: Job) -> Fit:
         layout=layout,
         every=job.false_alarm_every,
         calibrations=calibrations,
-        ids=[job.records[place].id or str(place + 1) for place in table.kept[used]],
+        ids=[_name(job, place) for place in table.kept[used]],
         rows=rows,
         classes=classes,
         outputs=outputs,
@@ -85,6 +86,31 @@ def fit(job: Job) -> Fit:
         warnings=table.warnings + warnings + held_out.warnings(),
         report=sections(held_out),
     )
+
+
+def _without_glitches(table: Table, job: Job) -> Table:
+    """One 9999 among the good rows would stretch their sphere until every fault fitted in."""
+    good = job.good[table.kept]
+    if good.sum() < MIN_SCORES:
+        return table
+    ordered, trimmed = np.sort(table.matrix[good], axis=0), max(good.sum() // 100, 1)
+    low, high = ordered[trimmed], ordered[-1 - trimmed]
+    # Where nearly all rows are equal, a flag or a last digit may still flip.
+    margin = np.where(high > low, GLITCH_RANGES * (high - low), np.maximum(GLITCH_RANGES, np.abs(low) / 2))
+    wild = ((table.matrix < low - margin) | (table.matrix > high + margin)) & good[:, None]
+    wild[:, [bool(column.categories) for column in table.columns.columns]] = False
+    if not wild.any():
+        return table
+    (row, place), keep = np.argwhere(wild)[0], ~wild.any(axis=1)
+    warning = (
+        f"{(~keep).sum():,} of the good rows are left out as glitches, and parts like them will be flagged. The first "
+        f"is {_name(job, table.kept[row])!r}, whose {table.columns.names[place]} is {table.matrix[row, place]:.10g}"
+    )
+    return Table(table.columns, table.matrix[keep], table.kept[keep], [*table.warnings, warning])
+
+
+def _name(job: Job, place: int) -> str:
+    return job.records[place].id or f"row {place + 1}"
 
 
 def _folds(labels: Sequence[str], groups: Sequence[str] | None) -> Classes:
