@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lineside.checks.base import Check, LearnedSettings
 from lineside.checks.rows import MAX_BATCH_ROWS, among_unjudged, read_rows
 from lineside.features.columns import Columns
-from lineside.features.defect import DefectCard, Preparer
-from lineside.model import Fitted
+from lineside.features.defect import DefectCard, Preparer, beyond
+from lineside.model import Calibration, Fitted
 from lineside.records import Finding, Floats, Outcome, Record
 
 KIND = "defect"
 HOLD = 4  # an alarm stands while the scores are still as rare as the budget over this
+RANGE_SHARE = 0.1  # of the budget, for values outside all that training saw
 SUSPECTS = 16  # of the most telling inputs, and as many again of the part's most unusual
 MAX_NAMED = 3
 
@@ -27,6 +29,10 @@ class DefectSettings(LearnedSettings, frozen=True, kw_only=True):
         return Defect(fitted, fitted.budget(self.false_alarm_every))
 
 
+def threshold(calibration: Calibration, every: float) -> float:
+    return calibration.threshold(every / (1 - RANGE_SHARE))
+
+
 def probability(log_odds: float) -> float:
     return 1 / (1 + math.exp(min(-log_odds, 700)))
 
@@ -36,7 +42,9 @@ class Defect(Check):
         self._fitted, self._card = fitted, fitted.settings(DefectCard)
         self._columns, self._preparer = Columns(self._card.columns), Preparer(self._card.inputs)
         calibration = fitted.card.calibrations["score"]
-        self._start, self._end = calibration.threshold(every), calibration.threshold(every / HOLD)
+        self._start, self._end = threshold(calibration, every), threshold(calibration, every / HOLD)
+        self._range = np.array(self._card.low), np.array(self._card.high)
+        self._far = max(fitted.card.calibrations["range"].threshold(every / RANGE_SHARE), 0)
         self._owners = np.array(self._columns.owners)
         made_of = [[owner] for owner in self._columns.owners]
         made_of += [made_of[pair.left] + made_of[pair.right] for pair in self._card.inputs.pairs]
@@ -53,21 +61,25 @@ class Defect(Check):
                 faults[row] = faults[row] or f"{lacking}, and the model can do without {self._card.most_gaps}"
             matrix = matrix[[not fault for fault in faults]]
             features = self._preparer.features(self._columns.one_hot(matrix))
-            findings += among_unjudged(KIND, faults, list(map(self._finding, matrix, features)))
+            far = beyond(matrix, *self._range) > self._far
+            findings += among_unjudged(KIND, faults, list(map(self._finding, matrix, features, far)))
         return findings
 
-    def _finding(self, row: Floats, features: Floats) -> Finding:
+    def _finding(self, row: Floats, features: Floats, far: NDArray[np.bool_]) -> Finding:
         # One at a time: in single precision the last digits would depend on the size of the batch.
         raw = self._fitted.run(features[None])[0].item()
         if not math.isfinite(raw):
             return Finding(check=KIND, outcome=Outcome.UNJUDGED, reason="the model gave no number")
         self._standing = raw > (self._end if self._standing else self._start)
         score = self._score(raw)
-        if not self._standing:
+        if self._standing:
+            label, said, drivers = "unusual", "unlike the good parts", self._drivers(row, features, raw)
+        elif far.any():  # far from its data, an SVM's score falls back to a constant
+            label, said = "out-of-range", "far outside all that the model has seen"
+            drivers = np.flatnonzero(far)[:MAX_NAMED].tolist()
+        else:
             return Finding(check=KIND, outcome=Outcome.OK, score=score)
-        drivers = self._drivers(row, features, raw)
-        label, said = "unusual", "unlike the good parts"
-        if self._card.risk:
+        if self._standing and self._card.risk:
             label, said = "likely-defect", f"{min(100 * score, 99):.2g} % risk of failing the test"
         reason = f"{said}: {'; '.join(self._words(place, row[place]) for place in drivers)}"
         details = {"drivers": [self._card.columns[place].name for place in drivers]}

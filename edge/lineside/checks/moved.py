@@ -40,11 +40,13 @@ class Moves:
         for window, found in zip(windows, evidence, strict=True):
             if found.scatter is not None and found.squares is not None:
                 scatter, squares = found.scatter[row], found.squares[row, :k]
-                # A step within the window is scatter too, so beside a shift it takes more.
                 for variable in np.flatnonzero(np.abs(scatter) > self._clear + 0.5).tolist():
                     change: Change = "wider" if scatter[variable] > 0 else "narrower"
                     moves.append(Move(variable, change, window.rows, abs(scatter[variable])))
                 unexplained.append(Move(int(squares.argmax()), "out of step", window.rows, squares.max()))
+        # Where a variable has been jumping about, its latest jump is no shift.
+        wild = {move.variable for move in moves if move.change == "wider" and move.score > self._clear + 2}
+        moves = [move for move in moves if move.rows > 1 or move.variable not in wild]
         moves.sort(key=lambda move: -move.score)
         if moves[0].score < self._clear:
             return [max([moves[0], *unexplained], key=lambda move: move.score)]
@@ -91,9 +93,10 @@ class Moves:
         if move.change == "out of step":
             return f"{column.name} no longer follows the other variables{over}"
         if move.change in ("wider", "narrower"):
-            spread = math.dist(values, [mean] * count) / math.sqrt(max(count - 1, 1))
+            step = math.dist(values[1:], values[:-1]) / math.sqrt(max(count - 1, 1))
+            usual = float(self._baseline.step[move.variable])
             varies = f"{column.name} varies {'more' if move.change == 'wider' else 'less'}"
-            return f"{varies}: σ {amount(spread, sigma, column)}{over}, usually {amount(sigma, sigma)}"
-        beside = "" if (mean - centre) / sigma * (1 if move.change == "high" else -1) > 0.3 else " for the others"
+            return f"{varies}: steps of {amount(step, sigma, column)}{over}, usually {amount(usual, sigma)}"
+        plain = (mean - centre) / sigma * (1 if move.change == "high" else -1) > 0.3
         level = f"{amount(mean, sigma, column)}{over}, usually {amount(centre, sigma)}"
-        return f"{column.name} is {move.change}{beside}: {level}"
+        return f"{column.name} is {move.change}{'' if plain else 'er than expected'}: {level}"

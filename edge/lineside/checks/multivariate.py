@@ -31,7 +31,7 @@ class MultivariateSettings(LearnedSettings, frozen=True, kw_only=True):
 
 def limits(calibration: Calibration, every: float) -> tuple[float, float]:
     """An alarm starts above the first score. It ends at the second, far enough down that it does not flicker."""
-    return calibration.threshold(every), calibration.threshold(min(math.sqrt(every * calibration.every[0] / 4), every))
+    return calibration.threshold(every), calibration.threshold(min(math.sqrt(every * calibration.every[0] / 12), every))
 
 
 def subgroup_of(record: Record) -> str:
@@ -83,7 +83,7 @@ class Multivariate(Check):
         features = self._baseline.statistics(evidence)
         if self._fitted.card.labels:
             features = np.hstack([features, self._baseline.signature(evidence)])
-        self._recent = rows[-self._length :].copy()
+        self._recent = rows[-self._length - 1 :].copy()
 
         findings = []
         for row, score in enumerate(self._fitted.run(features, ["score"])[0].ravel().tolist()):
@@ -130,7 +130,7 @@ class Multivariate(Check):
         except msgspec.ValidationError:
             return
         if (saved.columns, saved.variables) == (self._card.columns, self._card.variables):
-            self._recent = np.array(saved.rows[-self._length :]).reshape(-1, len(saved.variables))
+            self._recent = np.array(saved.rows[-self._length - 1 :]).reshape(-1, len(saved.variables))
             self._filled, self._subgroup = min(saved.filled, self._length), saved.subgroup
             self._standing = saved.standing
 

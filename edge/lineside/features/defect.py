@@ -32,6 +32,8 @@ class DefectCard(Struct, frozen=True, kw_only=True):
     columns: list[Column]
     inputs: Inputs  # from the columns, with text as one column of 0 or 1 for each category
     most_gaps: int  # optional columns that one part may lack
+    low: list[float]  # the range of each column in training
+    high: list[float]
     members: list[str]
     risk: bool  # the graph gives the log-odds of failing; if not, it only knows good parts and gives a distance
 
@@ -48,6 +50,14 @@ class Preparer:
         standard = (with_pairs(self.filled(matrix), self.pairs)[:, self._order] - self._centre) / self._scale
         # Keeps the order of outliers, but not their leverage. Rounded as the graph will, so that trees split alike.
         return np.asarray((2 * np.arcsinh(standard / 2)).astype(np.float32).astype(np.float64))
+
+
+def beyond(matrix: Floats, low: Floats, high: Floats) -> Floats:
+    """How far each value lies outside its range, on a logarithmic scale. Negative inside, and for a gap."""
+    span = np.maximum(high - low, 1e-6 * np.maximum(np.abs(high), 1))
+    with np.errstate(over="ignore"):
+        outside = np.nan_to_num(np.maximum(matrix - high, low - matrix) / span, nan=-1)
+    return np.asarray(np.arcsinh(outside))
 
 
 def with_pairs(filled: Floats, pairs: list[Pair]) -> Floats:

@@ -62,7 +62,7 @@ class Sums:
 
     surprise: Floats
     squares: Floats  # mean square of each variable given the others, and last of the whole row
-    scatter: Floats  # variance of each variable about the window's own mean
+    scatter: Floats  # variance of each variable, from the steps between rows, so that a shift is not spread
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,7 @@ class Evidence:
 class Baseline:
     centre: Floats
     sigma: Floats
+    step: Floats  # root mean square, from one row to the next
     lag: Floats  # standardised row -> what it foretells of the next
     first: Floats  # standardised row -> surprise, where no row came before
     surprise_sigma: Floats
@@ -102,9 +103,11 @@ class Baseline:
         k, single = len(self.centre), self.windows[0]
         scores = surprise @ single.directions[:, : 2 * k]
         tame = WILD_SIGMAS / np.maximum(np.abs(scores).max(axis=-1, keepdims=True), WILD_SIGMAS)
+        steps = np.ones_like(surprise)
+        steps[..., 1:, :] = np.minimum(np.square(surprise[..., 1:, :] - surprise[..., :-1, :]), WILD_SIGMAS**2) / 2
         surprise = surprise * tame
         whole = np.square(surprise @ single.whiten).sum(axis=-1, keepdims=True) / k
-        terms = np.concatenate([surprise, np.square(scores[..., :k] * tame), whole, np.square(surprise)], axis=-1)
+        terms = np.concatenate([surprise, np.square(scores[..., :k] * tame), whole, steps], axis=-1)
         terms[..., k:] -= 1
         totals = np.zeros((*terms.shape[:-2], terms.shape[-2] + 1, terms.shape[-1]))
         np.cumsum(np.rint(terms * GRID) / GRID, axis=-2, out=totals[..., 1:, :])
@@ -145,8 +148,8 @@ class Baseline:
 def sums(totals: Floats, rows: int, at: Places, floor: Places | int = 0) -> Sums:
     k = totals.shape[-1] // 3
     total = totals[..., at + 1, :] - totals[..., np.maximum(at + 1 - rows, floor), :]
-    surprise, squares = total[..., :k], total[..., k:] / rows + 1
-    return Sums(surprise, squares[..., : k + 1], squares[..., k + 1 :] - np.square(surprise / rows))
+    squares = total[..., k:] / rows + 1
+    return Sums(total[..., :k], squares[..., : k + 1], squares[..., k + 1 :])
 
 
 def _gamma_score(value: Floats, mean: Floats, variance: Floats) -> Floats:

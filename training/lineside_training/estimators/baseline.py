@@ -19,15 +19,16 @@ COARSE = 0.25  # with this share of repeated readings, a run of equal ones says 
 def fit_baseline(rows: Floats, use: Mask, windows: tuple[int, ...], subgroups: bool, faults: list[Floats]) -> Baseline:
     """Fits to `rows[use]`, which are in time order. `faults` holds the rows of each labelled fault."""
     k, good = rows.shape[1], rows[use]
-    centre, step = good.mean(axis=0), _steps(good)
-    sigma = np.where(step > 0, good.std(axis=0), np.maximum(np.abs(centre), 1) * 1e-4)
+    centre, step = good.mean(axis=0), _steps(rows)  # a gauge's resolution is no estimate, so all rows may tell it
+    varies = np.ptp(good, axis=0) > 0
+    sigma = np.where(varies, good.std(axis=0), np.where(step > 0, step / 4, np.maximum(np.abs(centre), 1) * 1e-6))
     standard = (rows - centre) / sigma
     if subgroups:  # hours may lie between two subgroups, so one foretells nothing of the next
         lag, surprise = np.zeros((k, k)), standard[use]
     else:
         pairs = use[1:] & use[:-1]
         lag, surprise = _fit_lag(standard[:-1][pairs], standard[1:][pairs])
-    surprise_sigma = np.where(step > 0, np.maximum(np.sqrt(np.square(surprise).mean(axis=0)), 1e-3), 1)
+    surprise_sigma = np.where(varies, np.maximum(np.sqrt(np.square(surprise).mean(axis=0)), 1e-3), 1)
     surprise = surprise / surprise_sigma
     step = step / sigma / surprise_sigma
 
@@ -35,7 +36,8 @@ def fit_baseline(rows: Floats, use: Mask, windows: tuple[int, ...], subgroups: b
     level = _lumpy(_covariance(standard[use]), step * surprise_sigma)
     first = _power(level, -0.5) @ _power(covariance, 0.5)
     none = np.empty((2, 0))
-    baseline = Baseline(centre, sigma, lag, first, surprise_sigma, ())
+    usual_step = np.sqrt(np.square(np.diff(good, axis=0)).mean(axis=0))
+    baseline = Baseline(centre, sigma, usual_step, lag, first, surprise_sigma, ())
     known = np.array([baseline.surprises(fault)[1:].mean(axis=0) for fault in faults]).reshape(-1, k)
     baseline = replace(baseline, windows=(Window(1, *_directions(baseline, 1, covariance, known), none, none),))
 
@@ -48,7 +50,7 @@ def fit_baseline(rows: Floats, use: Mask, windows: tuple[int, ...], subgroups: b
         independent = len(surprise) / length * (1 if subgroups else 1.5)
         of_sums = _lumpy(_covariance_of_sums(summed.surprise, length * covariance, independent), step)
         squares = _moments(summed.squares, np.r_[np.full(k, length), length * k], least=1)
-        scatter = _moments(summed.scatter, np.full(k, length - 1), least=0)
+        scatter = _moments(summed.scatter, np.full(k, length * 2 / 3), least=0)
         scatter[0] *= fine
         fitted.append(Window(length, *_directions(baseline, length, of_sums, known), squares, scatter))
     return replace(baseline, windows=tuple(fitted))
@@ -121,7 +123,9 @@ def _beyond_chance(seen: float, by_chance: float) -> float:
 def _lumpy(covariance: Floats, step: Floats) -> Floats:
     """Widens rare flags and counts, whose first event would otherwise stand dozens of σ out."""
     variance = np.diag(covariance)
-    return np.asarray(covariance + np.diag(np.maximum(1.25 * step * np.sqrt(variance) - variance, 0)))
+    return np.asarray(
+        covariance + np.diag(np.maximum(step * np.maximum(1.25 * np.sqrt(variance), step / 12) - variance, 0))
+    )
 
 
 def _directions(baseline: Baseline, rows: int, covariance: Floats, known: Floats) -> tuple[Floats, Floats]:
@@ -134,7 +138,7 @@ def _directions(baseline: Baseline, rows: int, covariance: Floats, known: Floats
     return whiten, directions / np.sqrt(np.maximum(((covariance @ directions) * directions).sum(axis=0), 1e-18))
 
 
-def _moments(values: Floats, freedom: NDArray[np.int_], least: float) -> Floats:
+def _moments(values: Floats, freedom: Floats, least: float) -> Floats:
     """Mean and variance of mean squares, never tighter than normal data would be."""
     mean = np.maximum(values.mean(axis=0), least)
     return np.array([mean, np.maximum(values.var(axis=0), np.maximum(2 * mean**2 / freedom, 1e-12))])

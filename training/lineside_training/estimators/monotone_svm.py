@@ -16,6 +16,7 @@ class MonotoneSVM(ClassifierMixin, BaseEstimator):
     z is a feature's standard score among the rows of the first class. A Gaussian kernel falls back to its intercept
     far from the training data, so it would score a gross fault below a slight one; this score keeps rising. The
     penalty draws the weights to `prior`, so a feature that the examples never needed is not switched off.
+    `far_prior` is added to it at the last knot, so that any one feature is enough when it is far out.
     `first_weight` is the weight of the first class as a whole against the second: high, for rare false alarms.
     """
 
@@ -26,11 +27,13 @@ class MonotoneSVM(ClassifierMixin, BaseEstimator):
         first_weight: float = 5.0,
         knots: tuple[float, ...] = (0.0, 1.5, 3.0),
         prior: float | Floats = 0.01,
+        far_prior: float = 0.0,
     ) -> None:
         self.C = C
         self.first_weight = first_weight
         self.knots = knots
         self.prior = prior
+        self.far_prior = far_prior
 
     def fit(self, X: Floats, y: Floats) -> Self:
         X, y = validate_data(self, X, y)
@@ -39,8 +42,11 @@ class MonotoneSVM(ClassifierMixin, BaseEstimator):
             raise ValueError(f"two classes are required, and {len(self.classes_)} arrived")
         first = X[second == 0]
         self.centre_ = np.median(first, axis=0)
-        self.scale_ = np.maximum(np.quantile(first, 0.9, axis=0) - self.centre_, 0.5) / 1.28
+        # By the farther of two quantiles, so that a feature with a heavy tail does not spend the whole budget.
+        reach = (np.quantile(first, [0.9, 0.995], axis=0) - self.centre_) / [[1.28], [2.9]]
+        self.scale_ = np.maximum(reach.max(axis=0), 0.4)
         prior = np.repeat(np.broadcast_to(self.prior, X.shape[1]), len(self.knots))
+        prior[len(self.knots) - 1 :: len(self.knots)] += self.far_prior
         basis, sign = self._basis(X) * prior, 2.0 * second - 1
         cost = self.C * np.where(second, len(first) / second.sum(), self.first_weight)
 

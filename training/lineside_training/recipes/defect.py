@@ -13,7 +13,8 @@ from msgspec import structs
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-from lineside.features.defect import DefectCard, Preparer
+from lineside.checks.defect import RANGE_SHARE
+from lineside.features.defect import DefectCard, Preparer, beyond
 from lineside.model import ProgramCard
 from lineside.records import Floats, Reading
 from lineside.simulators import clusters
@@ -51,14 +52,20 @@ def fit(job: Job, *, svm_only: bool = False) -> Fit:
     if sum(column.optional for column in columns) > len(columns) / 2:
         # Where most channels drop out now and then, the others have only not done so yet.
         columns = [structs.replace(column, optional=True) for column in columns]
+    low, high = _range(table.matrix)
     settings = DefectCard(
+        low=low.tolist(),
+        high=high.tolist(),
         columns=columns,
         inputs=learned.inputs,
         most_gaps=min(2 * int(np.isnan(table.matrix).sum(axis=1).max()), len(columns) - 1),
         members=list(learned.members),
         risk=learned.plan is not None,
     )
-    calibration = calibrate(learned.scores[~defect], job.false_alarm_every)
+    calibration = calibrate(learned.scores[~defect], job.false_alarm_every / (1 - RANGE_SHARE))
+    outside = np.empty(len(defect))
+    for held in np.array_split(np.arange(len(defect)), 10):
+        outside[held] = beyond(table.matrix[held], *_range(np.delete(table.matrix, held, axis=0))).max(axis=1)
     told = describe(learned, defect, settings, calibration, job.false_alarm_every)
     if learned.plan is None:
         told.warnings.append(
@@ -66,7 +73,7 @@ def fit(job: Job, *, svm_only: bool = False) -> Fit:
             f"To predict the test it takes at least {MIN_DEFECTS}"
         )
     card = ProgramCard(
-        calibrations={"score": calibration},
+        calibrations={"score": calibration, "range": calibrate(outside[~defect], job.false_alarm_every / RANGE_SHARE)},
         settings=msgspec.to_builtins(settings),
         trained_on={"good": int((~defect).sum()), "defects": int(defect.sum())},
         performance=told.performance,
@@ -80,6 +87,12 @@ def fit(job: Job, *, svm_only: bool = False) -> Fit:
         warnings=[*table.warnings, *told.warnings],
         report=told.report,
     )
+
+
+def _range(matrix: Floats) -> tuple[Floats, Floats]:
+    """Of a column that has no value here, any value is inside."""
+    low, high = np.fmin.reduce(matrix), np.fmax.reduce(matrix)
+    return np.nan_to_num(low, nan=-1e100), np.nan_to_num(high, nan=1e100)
 
 
 def _from_defects(

@@ -28,6 +28,7 @@ TEAMS = [(SVM,), (SVM, FOREST), (SVM, BOOSTING), (SVM, FOREST, BOOSTING)]
 SVM_ROWS = (1500, 500)  # good parts and defects; an SVM's time grows as their square
 TREE_ROWS = (20_000, 5000)
 PARTICLES, STEPS = 8, 6
+TREES = 500
 MAX_SVM_COLUMNS = 120
 CLEARLY = 0.1  # of the error (1 - AUC); with a few dozen defects, a smaller gain is mostly luck
 FOREST_FLOOR = 0.02  # added before the logarithm of the forest's vote
@@ -67,7 +68,7 @@ def fit_ensemble(plan: Plan, matrix: Floats, defect: Mask) -> Ensemble:
         if name == SVM:
             members[name] = clone(plan.svm).fit(features, truth)
         elif name == FOREST:
-            members[name] = _forest(500).fit(features, truth, balancing(truth))
+            members[name] = _forest(TREES).fit(features, truth, balancing(truth))
         else:
             with threadpool_limits(1):  # its threads wait on each other for minutes on a busy machine
                 members[name] = _boosting().fit(features, truth)

@@ -68,7 +68,8 @@ def fit(job: Job, *, subgroup: int | None = None, window: int | None = None) -> 
     )
 
     def detector(rows: Places) -> MonotoneSVM:
-        return MonotoneSVM(C=0.1, prior=_prior(process)).fit(statistics[rows], kind[rows] != IN_CONTROL)
+        svm = MonotoneSVM(C=0.03, prior=_prior(process), far_prior=0 if process.subgroups else 0.1)
+        return svm.fit(statistics[rows], kind[rows] != IN_CONTROL)
 
     scores = np.empty(len(kind))
     for held in np.unique(block):
@@ -158,9 +159,12 @@ def _examples(process: Process, rng: np.random.Generator) -> _Examples:
 def _prior(process: Process) -> Floats:
     """Where the SVM's weights start, in the order of `Baseline.statistics`: Hotelling's chart, and some of the rest."""
     known = [3.0] if process.faults else []
-    single = np.array([1, 1, 1, 0.3, *known]) * (0.3 if process.subgroups else 1)
-    window = [6 if process.subgroups else 3, 2, 1, 1, *known, 2, 0.7, 1]
-    return np.asarray(np.concatenate([single, *[window] * len(process.windows)]) / 100)
+    single = np.array([1, 1, 1, 0.3, *known])
+    if process.subgroups:
+        return np.asarray(np.r_[0.3 * single, 8, 1, 0.5, 1, known, 2, 0.4, 0.7] / 100)
+    # The longest window starts lowest: a short record says least about how far a process wanders by itself.
+    window = np.array([3, 2, 2, 1, *known, 2, 0.7, 1])
+    return np.asarray(np.concatenate([3 * single, *[window] * (len(process.windows) - 1), 0.15 * window]) / 100)
 
 
 def _calibrate(scores: Floats, process: Process, every: float) -> tuple[Calibration, Floats, int]:

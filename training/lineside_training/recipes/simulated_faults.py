@@ -5,7 +5,7 @@ import numpy as np
 from lineside.features.multivariate import Baseline
 from lineside.records import Floats
 
-SHARES = {"shift": 0.9, "wider": 0.05, "narrower": 0.03, "spike": 0.02}
+SHARES = {"shift": 0.65, "cause": 0.25, "wider": 0.05, "narrower": 0.03, "spike": 0.02}
 
 
 def with_faults(baseline: Baseline, surprise: Floats, count: int, subgroups: bool, rng: np.random.Generator) -> Floats:
@@ -15,11 +15,14 @@ def with_faults(baseline: Baseline, surprise: Floats, count: int, subgroups: boo
     if subgroups:
         starts -= starts % length
     stretches = surprise[starts[:, None] + np.arange(length)]
+    covariance = np.linalg.matrix_power(baseline.windows[0].whiten, -2)
     for stretch, kind in zip(stretches, rng.choice(list(SHARES), count, p=list(SHARES.values())), strict=True):
         rows = length if subgroups else min(round(2 ** rng.uniform(1, np.log2(length) + 2)), length)
         moved = _some_variables(stretch.shape[1], rng)
         if kind == "shift":
             stretch[-rows:] += _shift(baseline, moved, rows, rng)
+        elif kind == "cause":  # one variable moves, and those that go with it follow
+            stretch[-rows:] += covariance[moved[0]] * rng.choice([-1, 1]) * rng.uniform(3, 5) / np.sqrt(rows)
         elif kind == "spike":
             stretch[-1] += 1.3 * _shift(baseline, moved, 1, rng)
         elif kind == "wider":

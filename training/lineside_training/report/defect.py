@@ -8,6 +8,7 @@ from scipy.special import expit
 from scipy.stats import beta
 from sklearn.metrics import roc_auc_score
 
+from lineside.checks.defect import threshold
 from lineside.drawing.chart import Chart
 from lineside.drawing.html import Html, facts, section, table
 from lineside.features.defect import DefectCard, Inputs
@@ -40,7 +41,7 @@ def describe(learned: Learned, defect: Mask, card: DefectCard, calibration: Cali
     told.summary.append(f"{len(defect):,} parts, {defect.sum():,} of them defects. Model: {' + '.join(card.members)}.")
     told.summary.append(statement(calibration, every, "parts"))
     if defect.any():
-        auc, caught = float(roc_auc_score(defect, scores)), int((scores[defect] > calibration.threshold(every)).sum())
+        auc, caught = float(roc_auc_score(defect, scores)), int((scores[defect] > threshold(calibration, every)).sum())
         told.summary.append(f"At that budget it warns of {caught:,} of the {defect.sum():,} held-out defects.")
         told.performance.update(auc=auc, caught=caught / int(defect.sum()))
     if plan:

@@ -13,12 +13,13 @@ from lineside.features.multivariate import Baseline
 from lineside.model import Calibration
 from lineside.records import Floats
 from lineside_training.export.graph import Graph
-from lineside_training.recipes.process_rows import Process
+from lineside_training.recipes.process_rows import BLOCKS, Process
 from lineside_training.report.charts import calibration_chart, confusion_table
 from lineside_training.report.told import Told
 
 TRIALS = 600
 DRIFT_SIGMAS = 1.5  # between the first and the last third of the good rows
+WANDER = 4.5  # times the variance that chance gives the means of long blocks
 FAULTS: dict[str, Callable[[Floats], Floats]] = {
     "up by 1σ": lambda standard: standard + 1,
     "down by 1σ": lambda standard: standard - 1,
@@ -91,7 +92,7 @@ def describe(
             said += [names[name] if score > threshold else "missed" for score, name in zip(scores, called, strict=True)]
         report.insert(0, section("Labelled faults, held out", confusion_table(truth, said)))
     performance = {"held_out_rows": len(held_out.good), "false_alarms": alarms, "caught": caught, "simulated": power}
-    return Told(summary, _warnings(process, baseline, held_out), report, performance)
+    return Told(summary, _warnings(process, baseline, held_out, every <= calibration.proven_every), report, performance)
 
 
 def _alarms(scores: Floats, stride: int, start: float, end: float) -> int:
@@ -147,11 +148,17 @@ def _variables(process: Process, baseline: Baseline) -> Html:
     )
 
 
-def _warnings(process: Process, baseline: Baseline, held_out: HeldOut) -> list[str]:
+def _warnings(process: Process, baseline: Baseline, held_out: HeldOut, proven: bool) -> list[str]:
     good, warnings = process.rows[process.good], []
     third = len(good) // 3
     moved = np.abs(good[:third].mean(axis=0) - good[-third:].mean(axis=0)) / baseline.sigma
+    blocks = np.array_split(baseline.surprises(good), BLOCKS)
+    wanders = np.mean([len(block) * block.mean(axis=0) ** 2 for block in blocks], axis=0) > WANDER
     for places, meaning in (
+        (
+            wanders & (not proven),
+            "wandered slowly, and will go further than so few rows show: expect more false alarms",
+        ),
         (np.ptp(good, axis=0) == 0, "never changed in the good rows, so any change will be a warning"),
         (moved > DRIFT_SIGMAS, "drifted while the good rows were taken, and that much drift is learned as usual"),
     ):
