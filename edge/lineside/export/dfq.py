@@ -102,8 +102,8 @@ def _about(item: Item) -> str:
         notes.append("bypassed")
     if item.label:
         notes.append(f"label {item.label.label[:30]}")
-    if item.ack:
-        notes.append(f"acknowledged by {item.ack[1].by[:30]}: {item.ack[1].cause[:40]}")
+    if item.acked:
+        notes.append(f"acknowledged by {item.acked.ack.by[:30]}: {item.acked.ack.cause[:40]}")
     fields = {
         "K0004": iso_time(item.entry.time_s)[:19].replace("T", "/"),  # year first, as no reader can swap that round
         "K0009": _text("; ".join(filter(None, [*notes, verdict.reasons()])), 255),

@@ -12,7 +12,7 @@ from lineside.records import Curve
 def json_lines(items: Iterable[Item], box: str, *, curves: bool) -> Iterator[bytes]:
     encode = msgspec.json.Encoder().encode
     for item in items:
-        entry, record, label, ack = item.entry, item.record, item.label, item.ack
+        entry, record, label, acked = item.entry, item.record, item.label, item.acked
         line = item.verdict.public()
         line.update(
             part=item.part,
@@ -28,7 +28,7 @@ def json_lines(items: Iterable[Item], box: str, *, curves: bool) -> Iterator[byt
             models=item.models(),
             part_outcome=item.part_outcome,
             label=label and {"label": label.label, "by": label.by},
-            acknowledged=ack and {"by": ack[1].by, "cause": ack[1].cause, "time": iso_time(ack[0])},
+            acknowledged=acked and {"by": acked.ack.by, "cause": acked.ack.cause, "time": iso_time(acked.entry.time_s)},
         )
         if isinstance(record, Curve):
             line.update(controller=record.controller, operation=record.operation)

@@ -1,17 +1,14 @@
 """The records that an export asks for, each with what became of it later: its part, its label, who reacted."""
 
 import heapq
-from bisect import bisect
 from collections.abc import Iterator
-from math import inf
 
 from msgspec import Struct
 
 from lineside.errors import UserError
-from lineside.events import Ack, Alarm, Entry, Label, PartClosed
-from lineside.files.configurations import Configurations
-from lineside.files.history import NO_FAULT
+from lineside.events import Alarm, Entry, Label, PartClosed
 from lineside.journal.format import RECORD_KINDS
+from lineside.journal.reactions import Acked, Reactions
 from lineside.journal.reader import Journal, Row
 from lineside.records import CURVE_CHANNELS, Curve, Outcome, Reading, Record, Verdict
 
@@ -33,7 +30,7 @@ class Item(Struct, frozen=True):
     part: str
     part_outcome: Outcome | None
     label: Label | None
-    ack: tuple[float, Ack] | None  # with its time
+    acked: Acked | None
 
     def values(self) -> dict[str, float | str]:
         if isinstance(record := self.record, Curve):
@@ -54,17 +51,10 @@ class Selected:
     def __init__(self, journal: Journal, selection: Selection) -> None:
         self._journal, self._selection = journal, selection
         self._newest = journal.newest_seq()
-        self.configurations = Configurations(journal)
-        self._labels: dict[int, Label] = {}
-        self._acks: dict[str, list[tuple[int, float, Ack]]] = {}
-        for entry, _ in journal.rows(kinds=["ack", "label"], through=self._newest):
-            if isinstance(entry.event, Label):
-                self._labels[entry.event.record_seq] = entry.event
-            elif isinstance(entry.event, Ack):
-                self._acks.setdefault(entry.station, []).append((entry.seq, entry.time_s, entry.event))
+        self._reactions = Reactions(journal, self._newest)
+        self.configurations = self._reactions.configurations
         self._closings: dict[str, Iterator[PartClosed]] = {}
         self._next_closing: dict[str, PartClosed | None] = {}
-        self._next_good: dict[str, float] = {}
         if selection.station is not None and not any(journal.rows(station=selection.station, limit=1)):
             known = [name for (name,) in journal.query("SELECT DISTINCT station FROM tallies") if name]
             raise UserError(f"{journal.path}: there is no station {selection.station!r}, only {', '.join(known)}")
@@ -117,10 +107,16 @@ class Selected:
     def _of_record(self, entry: Entry, verdict: Verdict) -> Item:
         assert isinstance(entry.event, Curve | Reading)
         closed = self._closing(entry)
-        ack = None if verdict.outcome is Outcome.OK else self._ack_of_record(entry, verdict)
+        _, label = self._reactions.labels.get(entry.seq, (None, None))
         part = verdict.part or (closed.part if closed else "")
         return Item(
-            entry, entry.event, verdict, part, closed.outcome if closed else None, self._labels.get(entry.seq), ack
+            entry,
+            entry.event,
+            verdict,
+            part,
+            closed.outcome if closed else None,
+            label,
+            self._reactions.ack_of_record(entry, verdict),
         )
 
     def _of_part(self, entry: Entry) -> Item | None:
@@ -142,27 +138,5 @@ class Selected:
         )
         before = self._journal.row(entry.seq - 1)
         alarm = before[0].event if before else None
-        found = self._first_ack(entry.station, alarm.seq) if isinstance(alarm, Alarm) else None
-        return Item(entry, None, verdict, closed.part, closed.outcome, None, found[1:] if found else None)
-
-    def _first_ack(self, station: str, alarm_seq: int) -> tuple[int, float, Ack] | None:
-        acks = self._acks.get(station, [])
-        later = (acks[place] for place in range(bisect(acks, (alarm_seq,)), len(acks)))
-        return next((ack for ack in later if ack[2].through is None or ack[2].through >= alarm_seq), None)
-
-    def _ack_of_record(self, entry: Entry, verdict: Verdict) -> tuple[float, Ack] | None:
-        """The first that covers it, and only if its alarm still stood then."""
-        if not (found := self._first_ack(entry.station, entry.seq)):
-            return None
-        raised = {f.outcome for f in verdict.findings if not f.shadow and f.label not in NO_FAULT} - {Outcome.OK}
-        if raised == {Outcome.WARN}:
-            if self._next_good.get(verdict.source, 0) < entry.seq:
-                self._next_good[verdict.source] = self._next_record(entry, verdict, "AND outcome = 'ok'")
-            stood = found[0] < self._next_good[verdict.source]
-        else:
-            stood = self.configurations.latches(verdict) or found[0] < self._next_record(entry, verdict)
-        return found[1:] if raised and stood else None
-
-    def _next_record(self, entry: Entry, verdict: Verdict, condition: str = "") -> float:
-        sql = f"SELECT seq FROM log WHERE source = ? AND seq > ? {condition} ORDER BY seq LIMIT 1"
-        return next((seq for (seq,) in self._journal.query(sql, [verdict.source, entry.seq])), inf)
+        found = self._reactions.ack_of_alarm(entry.station, alarm.seq) if isinstance(alarm, Alarm) else None
+        return Item(entry, None, verdict, closed.part, closed.outcome, None, found)

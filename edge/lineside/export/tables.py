@@ -64,7 +64,7 @@ def record_rows(items: Iterable[Item], box: str, spool: Spool, decimal: str = ".
 
 
 def _fixed_cells(item: Item, box: str) -> list[str]:
-    entry, verdict, label, ack = item.entry, item.verdict, item.label, item.ack
+    entry, verdict, label, acked = item.entry, item.verdict, item.label, item.acked
     return [
         str(entry.seq),
         iso_time(entry.time_s),
@@ -79,7 +79,7 @@ def _fixed_cells(item: Item, box: str) -> list[str]:
         item.part_outcome or "",
         *((cell(label.label), cell(label.by)) if label else ("", "")),
         "true" if verdict.bypassed else "false",
-        *((cell(ack[1].by), iso_time(ack[0]), cell(ack[1].cause)) if ack else ("", "", "")),
+        *((cell(acked.ack.by), iso_time(acked.entry.time_s), cell(acked.ack.cause)) if acked else ("", "", "")),
         cell(item.record.device_time) if item.record else "",
         "true" if entry.clock_set else "false",
         _repeated_cell(verdict.config),

@@ -123,7 +123,7 @@ class Panel(Struct):
     def why(self) -> list[str]:
         """In words: the newest alarm of each colour, and all that stands."""
         newest = [max(alarms.values(), key=lambda alarm: alarm.seq) for alarms in (self.nok, self.unjudged) if alarms]
-        reasons = [(" ".join(filter(None, [a.source, a.part])), a.finding.reason) for a in newest + self.standing()]
+        reasons = [(" ".join(filter(None, [a.source, a.part])), a.finding.words()) for a in newest + self.standing()]
         reasons += [*self.learning.items(), *self.recording.items()]
         return [": ".join(filter(None, pair)) for pair in reasons]
 

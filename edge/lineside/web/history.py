@@ -7,11 +7,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from lineside.checks.tightening import good_band
 from lineside.errors import UserError
-from lineside.events import Ack, Alarm, Entry, Label, PartClosed
+from lineside.events import Alarm, Entry, PartClosed
 from lineside.journal.format import RECORD_KINDS
+from lineside.journal.reactions import Reactions
 from lineside.journal.reader import Journal, Row
 from lineside.journal.store import DAY_S
 from lineside.model import Model
@@ -26,7 +28,7 @@ DRAWN_SAMPLES = 1500
 COMMANDS = ("ack", "label", "bypass", "bypass-ended", "relearn")
 
 
-def record(journal: Journal, seq: int) -> View:
+def record(journal: Journal, seq: int, reactions: Reactions | None = None) -> View:
     entry, verdict = journal.row(seq) or (None, None)
     if not entry or not verdict:
         raise UserError(f"the journal has no record with the number {seq}")
@@ -35,8 +37,7 @@ def record(journal: Journal, seq: int) -> View:
     return {
         **drawn(journal, entry, verdict),
         "models": {sha256: {"data": card.data, "simulated": card.simulated} for sha256, card in cards.items()},
-        "label": _labels(journal).get(seq),
-        "ack": None if verdict.outcome == "ok" else _ack_of(journal, entry.station, seq),
+        **_reacted(reactions or Reactions(journal), entry, verdict),
     }
 
 
@@ -57,28 +58,29 @@ def part(journal: Journal, name: str) -> View:
     closings = [entry for entry, _ in rows if isinstance(entry.event, PartClosed)]
     seqs = {entry.seq for entry, verdict in rows if verdict}
     seqs.update(seq for entry in closings for seq in getattr(entry.event, "record_seqs", ()))
+    reactions = Reactions(journal)
     similar = "SELECT DISTINCT part FROM log WHERE part IS NOT NULL AND part > ? AND part < ? ORDER BY part LIMIT 20"
     return {
         "closings": [_event(entry) for entry in closings],
-        "records": [record(journal, seq) for seq in sorted(seqs, reverse=True)[:LISTED] if journal.row(seq)],
+        "records": [record(journal, seq, reactions) for seq in sorted(seqs, reverse=True)[:LISTED] if journal.row(seq)],
         "more": len(seqs) > LISTED,
         "similar": [] if rows else [found for (found,) in journal.query(similar, [name, name + "\U0010ffff"])],
     }
 
 
 def alarms(journal: Journal, before: int | None) -> list[View]:
-    labels, views = _labels(journal), []
+    reactions, views = Reactions(journal), []
     for entry, _ in journal.rows(kinds=["alarm"], newest_first=True, limit=LISTED, through=before and before - 1):
         alarm = entry.event
         assert isinstance(alarm, Alarm)
-        cause, verdict = journal.row(alarm.seq) or (None, None)
+        cause, verdict = journal.row(alarm.seq) or (entry, None)
+        verdict = verdict if alarm.source else None  # or it is the next part's record, which closed this one
         views.append(
             {
                 **_event(entry),
                 "raised_s": alarm.time_s,
-                "record": _listed((cause, verdict)) if cause and verdict and alarm.source else None,
-                "label": labels.get(alarm.seq),
-                "ack": _ack_of(journal, entry.station, alarm.seq),
+                "record": _listed((cause, verdict)) if verdict else None,
+                **_reacted(reactions, replace(cause, station=entry.station), verdict),
             }
         )
     return views
@@ -140,16 +142,11 @@ def _place(entry: Entry) -> View:
     return {"seq": entry.seq, "time_s": entry.time_s, "clock_set": entry.clock_set, "station": entry.station}
 
 
-def _labels(journal: Journal) -> dict[int, View]:
-    entries = (entry for entry, _ in journal.rows(kinds=["label"]))
-    return {entry.event.record_seq: _event(entry) for entry in entries if isinstance(entry.event, Label)}
-
-
-def _ack_of(journal: Journal, station: str, seq: int) -> View | None:
-    for entry, _ in journal.rows(kinds=["ack"], station=station, after=seq, limit=10):
-        if isinstance(entry.event, Ack) and (entry.event.through is None or entry.event.through >= seq):
-            return _event(entry)
-    return None
+def _reacted(reactions: Reactions, entry: Entry, verdict: Verdict | None) -> View:
+    """To a record or, without a verdict, to the alarm of a whole part."""
+    acked = reactions.ack_of_record(entry, verdict) if verdict else reactions.ack_of_alarm(entry.station, entry.seq)
+    labelled, _ = reactions.labels.get(entry.seq, (None, None)) if verdict else (None, None)
+    return {"ack": acked and _event(acked.entry), "label": labelled and _event(labelled)}
 
 
 def _outline(torque_nm: Floats) -> Any:

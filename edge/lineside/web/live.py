@@ -90,8 +90,10 @@ class Live:
         if not (points := _latest([point for point in of_sources if _finding(point, {check.name})])):
             return []
         scores = [finding.score if (finding := _finding(point, {check.name})) else None for point in points]
-        title = f"{check.name} score{' (shadow)' * check.shadow}"
-        return [_series(points, {check.name}) | {"panel": "chart", "key": check.name, "title": title, "values": scores}]
+        title = f"{check.kind} score{' (shadow)' * check.shadow}"
+        threshold = check.programs.get(program_key(points[-1].verdict.program), {}).get("threshold")
+        own = {"panel": "chart", "key": check.name, "title": title, "values": scores, "threshold": threshold}
+        return [_series(points, {check.name}) | own]
 
 
 def _latest(points: list[Point]) -> list[Point]:

@@ -42,8 +42,8 @@ function search(value) {
 
 function rate({ station, check, shadow, budget, counts: { ok = 0, warn = 0, nok = 0, drift = 0, unjudged = 0, ...other } }) {
   const judged = ok + warn + nok, raised = nok + drift, over = budget && raised > 1 && judged / raised < budget;
-  return [`${station} ${check}${shadow ? " (shadow)" : ""}`, count(judged), count(unjudged), count(raised),
-    raised ? h(`span.${over ? "warn" : ""}`, {}, `1 in ${count(judged / raised)}`) : "none", budget ? `1 in ${count(budget)}` : "none",
+  return [`${station}, ${check}${shadow ? " (shadow)" : ""}`, count(judged), count(unjudged), count(raised),
+    raised ? h(`span.${over ? "warn" : ""}`, {}, `1\u00a0in\u00a0${count(judged / raised)}`) : "none", budget ? `1\u00a0in\u00a0${count(budget)}` : "none",
     count(other["controller-ok"] ?? 0), count(other["controller-nok"] ?? 0)];
 }
 
@@ -63,7 +63,7 @@ function action(event) {
 export async function history(days, status) {
   const view = await api(`overview?days=${(days ||= "7")}`);
   const since = new Date(Date.now() - days * 864e5).toISOString();
-  const gigabytes = (bytes) => `${digits(bytes / 2 ** 30, 2)} GB`;
+  const size = (bytes) => (bytes < 2 ** 30 ? `${count(bytes / 2 ** 20)} MB` : `${digits(bytes / 2 ** 30, 2)} GB`);
   return [
     search(),
     h("section", {},
@@ -74,7 +74,7 @@ export async function history(days, status) {
       h("div.buttons", {}, [["CSV", "csv"], ["JSON Lines", "jsonl"], ["Q-DAS", "dfq"]].map(([name, format]) => exportLink(`Export ${name}`, { format, since })))),
     status && h("section", {}, h("h2", {}, "Disk"),
       h("p", {}, view.days_left == null ? "Too early to say how many days are left" : `About ${count(view.days_left)} days left`,
-        `: the journal takes ${gigabytes(status.journal.size_bytes)}, and ${gigabytes(status.journal.free_bytes)} are free.`)),
+        `: the journal takes ${size(status.journal.size_bytes)}, and ${size(status.journal.free_bytes)} are free.`)),
     h("section", {}, h("h2", {}, "Latest records"),
       table(["Time", "Record", "Part", "Verdict", "Why"], view.records.map((r) => [when(r), recordLink(r), partLink(r.part), badge(r.outcome), r.reasons]))),
     view.actions.length > 0 && h("section", {}, h("h2", {}, "Who did what"), table(["Time", "Station", "Who", "What"], view.actions.map(action))),

@@ -7,10 +7,11 @@ import { chartFigure, curveFigure, plot } from "./plots.js";
 const root = document.getElementById("live");
 const cards = new Map();
 const boxDevices = h("div.devices");
+const overview = h("div.overview"); // with many stations, a red one must not be below the screen
 
 function card() {
   const parts = { lamp: h("div.lamp"), buttons: h("div.buttons"), devices: h("div.devices"), panels: h("div.panels") };
-  return { ...parts, plots: new Map(), element: h("section.station", {}, h("div.top", {}, parts.lamp, parts.buttons), parts.devices, parts.panels) };
+  return { ...parts, plots: new Map(), tile: h("button.lamp", { type: "button" }), element: h("section.station", {}, h("div.top", {}, parts.lamp, parts.buttons), parts.devices, parts.panels) };
 }
 
 function stateOf(lamp) {
@@ -20,15 +21,17 @@ function stateOf(lamp) {
   return lamp.green ? ["ok", "Good"] : ["dark", "Waiting"];
 }
 
-function showLamp(element, name, lamp, [state, text], why) {
-  element.dataset.state = state;
+function showLamp({ lamp: element, tile }, name, lamp, [state, text], why) {
+  element.dataset.state = tile.dataset.state = state;
+  tile.onclick = () => element.scrollIntoView({ block: "center" });
+  update(tile, text, () => [h("span", {}, name), h("b", {}, text)]);
   update(element, [lamp, text, why], () => [
     h("div.tower", { "aria-hidden": true },
       h(`i.${lamp.red ? "red" : ""}`), h(`i.${lamp.yellow === "off" ? "" : lamp.yellow}`), h(`i.${lamp.green ? "green" : ""}`)),
     h("div.words", {}, h("h2", {}, name), h("strong", {}, text), h("ul", {}, why.map((reason) => h("li", {}, reason)))),
   ]);
   // Green fades by itself unless it is renewed here, so that it goes even if this script stops.
-  for (const animation of element.getAnimations({ subtree: true })) {
+  for (const animation of [element, tile].flatMap((one) => one.getAnimations({ subtree: true }))) {
     if (animation.animationName === "expire") animation.currentTime = 0;
   }
 }
@@ -46,12 +49,13 @@ export function showStatus(status) {
   update(root, names, () => {
     for (const name of cards.keys()) if (!names.includes(name)) cards.delete(name);
     for (const name of names) if (!cards.has(name)) cards.set(name, card());
-    return [names.map((name) => cards.get(name).element), boxDevices];
+    fill(overview, names.map((name) => cards.get(name).tile));
+    return [names.length > 2 && overview, names.map((name) => cards.get(name).element), boxDevices];
   });
   for (const [name, station] of Object.entries(status.stations)) {
     const own = cards.get(name), devices = chips(status, name), { bypass: bypassed } = station;
     const note = bypassed ? [`Bypassed by ${bypassed.by} until ${when({ time_s: bypassed.until_s })}: ${bypassed.reason}`] : [];
-    showLamp(own.lamp, name, station.lamp, stateOf(station.lamp), [...note, ...station.why]);
+    showLamp(own, name, station.lamp, stateOf(station.lamp), [...note, ...station.why]);
     own.acknowledge = () => acknowledge(name, status.seq, station.why.join("; "));
     const [alarms, drifts] = [station.latched.length, station.drifts.length];
     const hasPlc = Object.values(status.devices).some((device) => device.role === "plc" && device.station === name);
@@ -68,7 +72,7 @@ export function showStatus(status) {
 
 export function showLost() {
   for (const [name, own] of cards) {
-    showLamp(own.lamp, name, { yellow: "off" }, ["lost", "No contact"], []);
+    showLamp(own, name, { yellow: "off" }, ["lost", "No contact"], []);
     for (const element of [own.buttons, own.devices, boxDevices]) update(element, null, () => []);
   }
 }
@@ -94,7 +98,7 @@ function showCurve({ title, draw, caption }, { record }) {
     draw(curveFigure(record));
     fill(caption,
       record.findings.filter(({ outcome }) => outcome !== "ok").map((finding) => h(`p.${finding.outcome}`, {}, finding.shadow && "(shadow) ", words(finding))),
-      h("p.quiet", {}, "Torque in Nm over angle in degrees", record.band && ", on the good band", ". ",
+      h("p.quiet", {}, "Torque in Nm over angle in degrees", record.band && ", on the good band in blue", ". ",
         record.controller && `The controller said ${record.controller.toUpperCase()}.`));
     return [h("a", { href: `#record/${record.seq}` }, `${record.source} ${record.record}`), partLink(record.part), badge(record.outcome)];
   });
@@ -108,7 +112,8 @@ function showChart({ title, draw, caption }, panel, station) {
     draw(chartFigure(panel));
     const indices = ["Cp", "Cpk", "Pp", "Ppk"].map((name) => [name, capability?.[name.toLowerCase()]]).filter(([, index]) => index != null);
     const facts = [
-      `Latest ${digits(values.at(-1), unit === undefined ? 3 : 7)} ${unit ?? ""}`.trim(),
+      `Latest ${digits(values.at(-1), unit === undefined ? 3 : 6)} ${unit ?? ""}`.trim(),
+      panel.threshold != null && `alarm above ${digits(panel.threshold, 3)} (dashed)`,
       (low != null || high != null) && `limits ${low ?? "none"} to ${high ?? "none"}`,
       mean != null && sigma != null && `control limits (dashed) ${digits(mean - 3 * sigma, 6)} to ${digits(mean + 3 * sigma, 6)}`,
       indices.length > 0 && `${indices.map(([name, index]) => `${name} ${index.toFixed(2)}`).join(", ")} over ${values.length} parts`,

@@ -1,7 +1,7 @@
 // Curves and control charts. uPlot gives the axes and scales; a curve may run backwards, so it is drawn by hand.
 
 const COLOURS = { ok: "#9fc6ff", warn: "#ffc933", unjudged: "#9aa7b5", nok: "#ff5a52" };
-const INK = "#b7c2ce", GRID = "#27313d", BAND = "#5c7fa855";
+const INK = "#b7c2ce", GRID = "#27313d", BAND = "#4d9bff";
 
 export function plot(element) {
   let chart, figure = { x: [0, 1], y: [0, 1], draw() {} };
@@ -91,16 +91,17 @@ export function curveFigure({ curve: [angle, torque] = [[], []], band: [at, low,
     x: span([...angle, ...at], 0.01),
     y: span([...torque, ...low, ...high], 0.05),
     draw(pen) {
-      for (const { from_deg, to_deg } of stretches) pen.stretch(from_deg, to_deg, COLOURS.nok + "38");
-      pen.area([...at, ...[...at].reverse()], [...low, ...[...high].reverse()], BAND);
-      pen.line(angle, torque, "#ffffff", 2.5);
+      for (const { from_deg, to_deg } of stretches) pen.stretch(from_deg, to_deg, COLOURS.nok + "2e");
+      pen.area([...at, ...[...at].reverse()], [...low, ...[...high].reverse()], BAND + "66");
+      for (const edge of [low, high]) pen.line(at, edge, BAND, 1);
+      pen.line(angle, torque, "#ffffff", 2);
     },
   };
 }
 
-export function chartFigure({ values, outcomes, seqs, onset, low, high, mean, sigma }) {
+export function chartFigure({ values, outcomes, seqs, onset, low, high, mean, sigma, threshold }) {
   const xs = values.map((_, i) => i + 1 - values.length), x = [Math.min(xs[0], -24) - 1, 1];
-  const control = mean != null && sigma != null ? [mean - 3 * sigma, mean + 3 * sigma] : [];
+  const control = mean != null && sigma != null ? [mean - 3 * sigma, mean + 3 * sigma] : threshold != null ? [threshold] : [];
   const [least, most] = span([...values, ...control], 0), reach = 1.5 * (most - least);
   // A drawing limit far away would flatten the chart; the caption still gives it.
   const near = [low, high].filter((limit) => limit != null && limit > least - reach && limit < most + reach);
