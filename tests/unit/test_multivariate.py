@@ -52,7 +52,7 @@ def subgroups():
 
 def test_an_autocorrelated_process_keeps_to_the_budget(four):
     rows = readings(process(1, 20_000, 4, 0.5))
-    assert 8 <= alarms(warned(check(four[0]).judge(rows))) <= 40
+    assert 4 <= alarms(warned(check(four[0]).judge(rows))) <= 40
     assert 60 <= alarms(warned(check(four[0], false_alarm_every=200).judge(rows))) <= 140
 
 
@@ -174,7 +174,7 @@ def test_text_flags_constants_and_totals():
         return readings(np.column_stack([numbers, numbers.sum(axis=1), np.full(count, 7)]), leak=flags)
 
     model, fit = trained(multivariate, rows(0, 1500, 0.01))
-    assert "'x3' never changed" in fit.warnings[0]
+    assert any("'x3' never changed" in warning for warning in fit.warnings)
     assert alarms(warned(check(model).judge(rows(1, 2000, 0.01)))) <= 8
     assert "leak is 'fail' in" in check(model).judge(rows(2, 40, 0.4))[-1].reason
     usual = rows(3, 1, 0)[0].values

@@ -18,6 +18,7 @@ from lineside.model import Calibration, Fitted
 from lineside.records import Finding, Floats, Outcome, Record, channel_key
 
 KIND = "multivariate"
+CALM_ROWS = 4  # in a row end an alarm: after a first jump, the windows need a few to see that it lasts
 _LABELS = {"high": "shift", "low": "shift", "wider": "spread", "narrower": "spread", "out of step": "relation"}
 
 
@@ -48,6 +49,7 @@ class _State(Struct):
     filled: int
     subgroup: str
     standing: Finding | None
+    calm: int
 
 
 class Multivariate(Check):
@@ -63,6 +65,7 @@ class Multivariate(Check):
         self._recent: Floats = np.empty((0, len(self._card.variables)))
         self._filled, self._subgroup = 0, ""  # of the subgroup under way
         self._standing: Finding | None = None
+        self._calm = 0
 
     def judge(self, records: Sequence[Record]) -> list[Finding]:
         findings = []
@@ -87,12 +90,14 @@ class Multivariate(Check):
 
         findings = []
         for row, score in enumerate(self._fitted.run(features, ["score"])[0].ravel().tolist()):
+            self._calm = min(self._calm + 1, CALM_ROWS) if score <= self._end else 0
+            calm = self._calm >= (1 if self._card.subgroups else CALM_ROWS) and filled[row] == self._length
             if not math.isfinite(score):
                 findings.append(Finding(check=KIND, outcome=Outcome.UNJUDGED, reason="the model gave no number"))
             elif score > self._start:
                 self._standing = self._warning(score, evidence, row, features, rows[floor[row] : at[row] + 1])
                 findings.append(self._standing)
-            elif self._standing and (score > self._end or filled[row] < self._length):
+            elif self._standing and not calm:
                 # The evidence is now too weak to say anew what moved.
                 findings.append(
                     structs.replace(self._standing, score=score, reason=f"earlier, {self._standing.reason}")
@@ -119,9 +124,9 @@ class Multivariate(Check):
         return Finding(check=KIND, outcome=Outcome.WARN, label=label, score=score, reason=reason, details=details)
 
     def state(self) -> Any:
-        card = self._card
+        card, rows = self._card, self._recent.tolist()
         return msgspec.to_builtins(
-            _State(card.columns, card.variables, self._recent.tolist(), self._filled, self._subgroup, self._standing)
+            _State(card.columns, card.variables, rows, self._filled, self._subgroup, self._standing, self._calm)
         )
 
     def restore(self, state: Any) -> None:
@@ -132,7 +137,7 @@ class Multivariate(Check):
         if (saved.columns, saved.variables) == (self._card.columns, self._card.variables):
             self._recent = np.array(saved.rows[-self._length - 1 :]).reshape(-1, len(saved.variables))
             self._filled, self._subgroup = min(saved.filled, self._length), saved.subgroup
-            self._standing = saved.standing
+            self._standing, self._calm = saved.standing, saved.calm
 
     def summary(self) -> dict[str, Any]:
         rows = {"subgroup_rows": self._length} if self._card.subgroups else {"window_rows": self._length}

@@ -32,6 +32,7 @@ SIMULATED_PER_BLOCK = 500
 MAX_GOOD_EXAMPLES = 5000
 MAX_FAULT_EXAMPLES = 2000  # of the labelled ones
 MAX_NAMING_EXAMPLES = 150  # of each fault
+TRUSTED_WINDOWS = 100
 SIMULATED, IN_CONTROL = 0, -1  # classes; the labelled faults count from 1
 
 
@@ -162,9 +163,10 @@ def _prior(process: Process) -> Floats:
     single = np.array([1, 1, 1, 0.3, *known])
     if process.subgroups:
         return np.asarray(np.r_[0.3 * single, 8, 1, 0.5, 1, known, 2, 0.4, 0.7] / 100)
-    # The longest window starts lowest: a short record says least about how far a process wanders by itself.
+    # A record of few long windows says little about how far the process wanders by itself.
+    trust = min(len(process.good) / process.windows[-1] / TRUSTED_WINDOWS, 1)
     window = np.array([3, 2, 2, 1, *known, 2, 0.7, 1])
-    return np.asarray(np.concatenate([3 * single, *[window] * (len(process.windows) - 1), 0.15 * window]) / 100)
+    return np.asarray(np.concatenate([3 * single, *[window] * (len(process.windows) - 1), trust * window]) / 100)
 
 
 def _calibrate(scores: Floats, process: Process, every: float) -> tuple[Calibration, Floats, int]:

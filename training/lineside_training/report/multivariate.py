@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lineside.checks.multivariate import limits
+from lineside.checks.multivariate import CALM_ROWS, limits
 from lineside.drawing.chart import Chart
 from lineside.drawing.html import Html, section, table
 from lineside.features.multivariate import Baseline
@@ -96,7 +96,9 @@ def describe(
 
 
 def _alarms(scores: Floats, stride: int, start: float, end: float) -> int:
-    ends = (scores <= end) & (np.arange(1, len(scores) + 1) % stride == 0)
+    rows = CALM_ROWS if stride == 1 else 1
+    calm = np.convolve(scores <= end, np.ones(rows))[: len(scores)] == rows
+    ends = calm & (np.arange(1, len(scores) + 1) % stride == 0)
     return len(np.unique(np.cumsum(ends)[scores > start]))
 
 
