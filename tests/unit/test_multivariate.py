@@ -187,6 +187,14 @@ def test_text_flags_constants_and_totals():
         assert check(model).judge([Reading(values=usual | change)])[0].outcome == outcome
 
 
+def test_a_sensors_glitch_among_the_good_rows_does_not_blind_the_model():
+    rows = process(0, 500, 3)
+    rows[100, 1] = 9999
+    model, fit = trained(multivariate, readings(rows))
+    assert "wild reading" in fit.warnings[0]
+    assert check(model).judge(readings([[0, 2, 0]] * 20))[-1].outcome == "warn"
+
+
 def test_drift_in_the_good_rows_is_pointed_out():
     rows = process(0, 400, 2)
     rows[:, 1] += np.linspace(0, 8, 400)

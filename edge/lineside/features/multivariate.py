@@ -5,6 +5,7 @@ many variables there are, a window then gives the same few statistics, so one sm
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -52,17 +53,18 @@ class Window:
     whiten: Floats  # sum of surprises -> independent parts of unit variance
     # Sum -> standard scores: of each variable given the others, of each by itself, of all together, of known faults.
     directions: Floats
-    squares: Floats  # mean and variance of each column of `Sums.squares`
-    scatter: Floats  # likewise; the mean is 0 for a variable too coarse to tell
+    spread: Floats  # mean and variance of each spread that `sums` gives; the mean is 0 for one too coarse to tell
 
+    def spread_scores(self, spread: Floats) -> Floats:
+        gain, offset = self._wilson_hilferty
+        return np.asarray(np.cbrt(spread) * gain + offset)
 
-@dataclass(frozen=True)
-class Sums:
-    """Over each row's window. A window that is still filling is made up with rows at the baseline."""
-
-    surprise: Floats
-    squares: Floats  # mean square of each variable given the others, and last of the whole row
-    scatter: Floats  # variance of each variable, from the steps between rows, so that a shift is not spread
+    @cached_property
+    def _wilson_hilferty(self) -> tuple[Floats, Floats]:
+        """The cube root of a mean square is close to normal."""
+        told, usual = self.spread[0] > 0, np.where(self.spread[0] > 0, self.spread[0], 1)
+        ninth = self.spread[1] / (9 * usual**2)
+        return told / np.cbrt(usual) / np.sqrt(ninth), told * (ninth - 1) / np.sqrt(ninth)
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Baseline:
     def surprises(self, rows: Floats) -> Floats:
         """One for each row, in standard deviations. The first row is taken to have none before it."""
         with np.errstate(over="ignore"):
-            standard = np.clip((rows - self.centre) / self.sigma, -1e6, 1e6)
+            standard = np.minimum(np.maximum((rows - self.centre) / self.sigma, -1e6), 1e6)
         surprise = np.empty_like(standard)
         surprise[:1] = standard[:1] @ self.first
         surprise[1:] = (standard[1:] - standard[:-1] @ self.lag) / self.surprise_sigma
@@ -115,12 +117,12 @@ class Baseline:
 
     def evidence(self, surprise: Floats, at: Places, floor: Places | int = 0) -> list[Evidence]:
         """For each window, at the rows `at`, reaching back no further than the rows `floor`."""
-        totals, single = self.running_totals(surprise), self.windows[0]
+        k, totals, single = len(self.centre), self.running_totals(surprise), self.windows[0]
         found = [Evidence(*_location(single, surprise[..., at, :]))]
         for window in self.windows[1:]:
-            summed = sums(totals, window.rows, at, floor)
-            spread = _gamma_score(summed.squares, *window.squares), _gamma_score(summed.scatter, *window.scatter)
-            found.append(Evidence(*_location(window, summed.surprise), *spread))
+            total, spread = sums(totals, window.rows, at, floor)
+            scores = window.spread_scores(spread)
+            found.append(Evidence(*_location(window, total), scores[..., : k + 1], scores[..., k + 1 :]))
         return found
 
     def statistics(self, evidence: list[Evidence]) -> Floats:
@@ -145,18 +147,15 @@ class Baseline:
         return np.asarray(parts / np.maximum(np.linalg.norm(parts, axis=-1, keepdims=True), 1e-9))
 
 
-def sums(totals: Floats, rows: int, at: Places, floor: Places | int = 0) -> Sums:
-    k = totals.shape[-1] // 3
-    total = totals[..., at + 1, :] - totals[..., np.maximum(at + 1 - rows, floor), :]
-    squares = total[..., k:] / rows + 1
-    return Sums(total[..., :k], squares[..., : k + 1], squares[..., k + 1 :])
+def sums(totals: Floats, rows: int, at: Places, floor: Places | int = 0) -> tuple[Floats, Floats]:
+    """Each window's surprises, and its spreads. One that is still filling is made up with rows at the baseline.
 
-
-def _gamma_score(value: Floats, mean: Floats, variance: Floats) -> Floats:
-    """Wilson and Hilferty: the cube root of a sum of squares is close to normal. Zero where `mean` is."""
-    usual = np.where(mean > 0, mean, 1)
-    ninth = variance / (9 * usual**2)
-    return np.where(mean > 0, (np.cbrt(np.maximum(value, 0) / usual) - 1 + ninth) / np.sqrt(ninth), 0)
+    The spreads are mean squares: of each variable given the others, of the whole row, and then of each variable's
+    steps from row to row, in which a shift does not pass for scatter.
+    """
+    k, end = totals.shape[-1] // 3, at + 1
+    total = totals.take(end, axis=-2) - totals.take(np.maximum(end - rows, floor), axis=-2)
+    return total[..., :k], total[..., k:] / rows + 1
 
 
 def _location(window: Window, total: Floats) -> tuple[Floats, Floats]:

@@ -35,24 +35,23 @@ def fit_baseline(rows: Floats, use: Mask, windows: tuple[int, ...], subgroups: b
     covariance = _lumpy(_covariance(surprise), step)
     level = _lumpy(_covariance(standard[use]), step * surprise_sigma)
     first = _power(level, -0.5) @ _power(covariance, 0.5)
-    none = np.empty((2, 0))
     usual_step = np.sqrt(np.square(np.diff(good, axis=0)).mean(axis=0))
     baseline = Baseline(centre, sigma, usual_step, lag, first, surprise_sigma, ())
     known = np.array([baseline.surprises(fault)[1:].mean(axis=0) for fault in faults]).reshape(-1, k)
-    baseline = replace(baseline, windows=(Window(1, *_directions(baseline, 1, covariance, known), none, none),))
+    baseline = replace(baseline, windows=(Window(1, *_directions(baseline, 1, covariance, known), np.empty((2, 0))),))
 
     totals = baseline.running_totals(surprise)
     fine = (np.diff(good, axis=0) == 0).mean(axis=0) < COARSE
     fitted = list(baseline.windows)
     for length in windows:
         stride = length if subgroups else max(length // 4, 1)
-        summed = sums(totals, length, np.arange(length - 1, len(surprise), stride))
+        summed, spread = sums(totals, length, np.arange(length - 1, len(surprise), stride))
         independent = len(surprise) / length * (1 if subgroups else 1.5)
-        of_sums = _lumpy(_covariance_of_sums(summed.surprise, length * covariance, independent), step)
-        squares = _moments(summed.squares, np.r_[np.full(k, length), length * k], least=1)
-        scatter = _moments(summed.scatter, np.full(k, length * 2 / 3), least=0)
+        of_sums = _lumpy(_covariance_of_sums(summed, length * covariance, independent), step)
+        squares = _moments(spread[:, : k + 1], np.r_[np.full(k, length), length * k], least=1)
+        scatter = _moments(spread[:, k + 1 :], np.full(k, length * 2 / 3), least=0)
         scatter[0] *= fine
-        fitted.append(Window(length, *_directions(baseline, length, of_sums, known), squares, scatter))
+        fitted.append(Window(length, *_directions(baseline, length, of_sums, known), np.hstack([squares, scatter])))
     return replace(baseline, windows=tuple(fitted))
 
 

@@ -108,7 +108,7 @@ def _from_defects(
     with stage("calibrating"):
         scores = search.held_out_scores(plan, matrix, defect, _in_time(defect, groups))
     weights = search.equal_weights(scores)
-    weights /= (scores @ weights).std() or 1
+    weights /= max((scores @ weights).std(), 0.5)
     slope, offset = _log_odds(scores @ weights, defect)
     ensemble = search.fit_ensemble(plan, matrix, defect)
     graph = ensemble_graph(ensemble, slope * weights, offset)

@@ -180,7 +180,7 @@ def choose_team(
 
 
 def equal_weights(scores: Floats) -> Floats:
-    return np.asarray(1 / np.maximum(scores.std(axis=0), 1e-3))
+    return np.asarray(1 / np.maximum(scores.std(axis=0), 0.02))
 
 
 def _clearly_beats(auc: float, other: float) -> bool:

@@ -20,6 +20,7 @@ DEFAULT_WINDOW = 32
 MAX_WINDOW = 256
 MAX_VARIABLES = 200
 MAX_CELLS = 4_000_000  # rows × variables; beyond it the oldest rows are left out
+WILD_RANGES = 5  # about 20σ
 MIN_SUBGROUPS = 20
 MIN_FAULT_ROWS = 16
 MAX_FAULTS = 30
@@ -55,6 +56,11 @@ def read_process(job: Job, subgroup: int | None, window: int | None) -> Process:
     if not subgroup and not window and len(runs) > 1:
         size = Counter(runs).most_common(1)[0][0]
         subgroup = size if 2 <= size <= MAX_WINDOW else None
+    wild = _wild(table.matrix, job.good[table.kept])
+    if wild.any():
+        name = columns[wild.any(axis=0).argmax()].name
+        warnings.append(f"{wild.any(axis=1).sum():,} rows are left out for a wild reading, such as of {name!r}")
+        table = replace(table, matrix=table.matrix[~wild.any(axis=1)], kept=table.kept[~wild.any(axis=1)])
     labels, usable = np.asarray(job.labels)[table.kept], np.arange(len(table.kept))
     if subgroup:
         usable = _whole_subgroups(runs, subgroup, table.kept, labels)
@@ -69,7 +75,8 @@ def read_process(job: Job, subgroup: int | None, window: int | None) -> Process:
     good = np.flatnonzero(labels == job.good_label)
     needed = max(MIN_SUBGROUPS * subgroup if subgroup else 3 * length, 2 * len(variables), 60)
     if len(good) < needed:
-        raise TooFew(f"it takes {needed} good rows in time order, and there are {len(good)}")
+        shape = f"whole subgroups of {subgroup}" if subgroup else "time order"
+        raise TooFew(f"it takes {needed} good rows in {shape}, and there are {len(good)}")
     faults: dict[str, Places] = {}
     enough = max(MIN_FAULT_ROWS, 4 * (subgroup or 0))
     for label, count in Counter(labels[labels != job.good_label].tolist()).most_common():
@@ -87,6 +94,16 @@ def read_process(job: Job, subgroup: int | None, window: int | None) -> Process:
     windows = (length,) if subgroup or length < 8 else (length // 4, length)
     rows = as_variables(table.matrix[usable], variables)
     return Process(columns, variables, rows, good, faults, blocks, windows, bool(subgroup), warnings)
+
+
+def _wild(matrix: Floats, good: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """One 9999 from a sensor among the good rows would pass for that variable's usual spread, and blind the model."""
+    wild = np.abs(matrix) > 1e100
+    if good.any():
+        low, high = np.quantile(matrix[good], [0.02, 0.98], axis=0, method="nearest")
+        outside = np.maximum(matrix - high, low - matrix) > WILD_RANGES * (high - low)
+        wild |= outside & (high > low) & good[:, None]
+    return wild
 
 
 def _variables(columns: list[Column], matrix: Floats) -> list[Variable]:

@@ -167,7 +167,7 @@ def _warnings(process: Process, baseline: Baseline, held_out: HeldOut, proven: b
         if names := [process.name(at) for at in np.flatnonzero(places).tolist()]:
             warnings.append(f"{', '.join(map(repr, names[:8]))}{' and others' * (len(names) > 8)} {meaning}")
     lower, usual, upper = np.quantile(held_out.peaks, [0.1, 0.5, 0.9])
-    if held_out.peaks.max() > usual + 15 * (upper - lower):
+    if held_out.peaks.max() - usual > max(15 * (upper - lower), 1):
         warnings.append(
             f"good row {held_out.good.argmax() + 1:,} is far from all the others, and raises the threshold. "
             f"If it was not in control, take it out or label it"
