@@ -51,7 +51,7 @@ def program_key(program: str) -> str:
     return program.lstrip("0") or "0" if program.isdigit() else program
 
 
-class _Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
+class _Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", gc=False):  # none is in a cycle
     source: str = ""
     id: str = ""  # the device's or the file's; the sequence number stands in when there is none
     part: str = ""

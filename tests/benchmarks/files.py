@@ -86,6 +86,7 @@ def compare(name, sizes, inputs, code, *args):
         f" {small_mb:7.0f} {large_mb:7.0f}",
         flush=True,
     )
+    return large_s, each_us
 
 
 def main():
@@ -105,13 +106,14 @@ def main():
         for name, data, ours, then in (
             ("gauge log to records", logs, RECORDS, AS_RECORDS),
             ("curve file to curves", made(curve_file, 2_000_000), CURVES, AS_CURVES),
-            (f"{SENSORS} sensors to columns", made(sensor_table, 10_000), TABLE, ""),
+            (f"{SENSORS} sensors to columns", made(sensor_table, 20_000), TABLE, ""),
         ):
-            compare(name, *data, ours)
+            own_s, own_us = compare(name, *data, ours)
             if has_pandas:
-                compare("  pandas read_csv alone", *data, PANDAS)
+                rival_s, rival_us = compare("  pandas read_csv alone", *data, PANDAS)
                 if then:
-                    compare("  pandas, to the same result", *data, PANDAS + then)
+                    rival_s, rival_us = compare("  pandas, to the same result", *data, PANDAS + then)
+                print(f"  {rival_s / own_s:.1f} times pandas' speed, {rival_us / own_us:.1f} a further row. Goal: 2")
         page = ("--rules", "all", "--out", Path(scratch, "chart.html"))
         compare("chart of a gauge log, all rules", *logs, COMMAND, "chart", *page)
         print(f"  its page has {page[-1].stat().st_size / 1000:.0f} kB")

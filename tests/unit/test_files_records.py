@@ -45,6 +45,7 @@ def samples(curve):
         ("ID,Time [ms],Angle (rad),Torque [N·cm]", (0.001, 57.29578, 0.01)),
         ("id,time_ms,angle / °,torque_lbf_ft", (0.001, 1, 1.355818)),
         ("id,time,angle_deg [rev],torque in lbf-in", (1, 360, 0.1129848)),
+        ("id,time,angle,torque\n单位,毫秒,度,牛·厘米", (0.001, 1, 0.01)),
         ("id,time,angle,torque\n,s,Grad,kgf.cm", (1, 1, 0.0980665)),
     ],
 )
@@ -69,6 +70,8 @@ def test_the_users_own_names(saved):
     [
         ([HEADER, *rows("a"), *rows("b"), *rows("a")], "line 22: the rows of curve 'a', which began on line 2"),
         (["id,time_s,angle_deg,torque [V]", *rows("a")], "unit 'V'"),
+        (["id,time,angle,torque", "Unit,s,deg,N/cm", *rows("a")], "unit 'N/cm'"),
+        ([HEADER, *rows("4.00001E+13")], "rounded the id"),
         ([HEADER, *rows("a", MAX_SAMPLES + 1)], "limit of 100,000 samples"),
     ],
 )
@@ -177,6 +180,14 @@ def test_labels(saved):
         read_labelled([curves, curves], labels=labels)
     with pytest.raises(UserError, match="line 3: 'a' is listed again"):
         read_labels(saved("id,label", "a,OK", "a,NOK"))
+
+
+def test_labels_find_ids_whose_zeros_a_spreadsheet_dropped(saved):
+    curves = saved(HEADER, *rows("099"), *rows("100"))
+    assert read_labelled([curves], labels=saved("id,label", "99,a", "100,b", name="l.csv")).labels == ["a", "b"]
+    assert read_labelled([curves], labels=saved("id,label", "99,a", "0099,a", "100,b", name="l.csv")).unlisted == 1
+    with pytest.raises(UserError, match="cannot tell them apart"):
+        read_labelled([saved(HEADER, *rows("099"), *rows("99"))], labels=saved("id,label", "99,a", name="l.csv"))
 
 
 def test_a_label_takes_its_commonest_spelling(saved):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from lineside.errors import UserError
 from lineside.files import table as tables
 from lineside.files import text
+from lineside.files.numbers import to_numbers
 from lineside.files.options import ReadOptions
 from lineside.files.records import read_records
 from lineside.files.table import read_table
@@ -52,6 +53,9 @@ def values(path, channel="value", **options):
         "sep=;\nBores, line 3;;\nPart;Housing;\nShift;2;\n;;\nnr;bore;force\n1;12,005;1200,5\n2;11,998;987,5\n",
         "nr,bore [mm],force (N)\n1,12.005,1200.5\n2,11.998,987.5\n",
         "nr,bore,force\n-,mm,[N]\n1,12.005,1200.5\n2,11.998,987.5\n",
+        "nr;bore;force\n\nEinheit;mm;Pond\n\n1;12,005;1200,5\n2;11,998;987,5\n",
+        "nr,bore,force\n,毫米,磅\n1,12.005,1200.5\n2,11.998,987.5\n合计\uff1a,24.003,2188\n",
+        "nr;bore;force\nSoll;12;1000\nOTG;12,05;1300\n;mm;N\n1;12,005;1200,5\n2;11,998;987,5\nMin;11,998;987,5\n",
         "nr,bore,force\n1,12.005 mm,1200.5N\n2,11.998 mm,987.5N\n",
         "nr,bore,force\n1,\uff11\uff12\uff0e005,1200.5\n2,11.998,987.5\n",
         "nr,bore,force\n1,12.005,1200.5\nnr,bore,force\n2,11.998,987.5\n",
@@ -125,6 +129,8 @@ def test_readings_keep_identity_apart_from_channels(saved):
         ("id;value\n1;987\n2;1.234\n", "line 3: 1.234"),
         ('id,value\n1,987\n2,"1,234"\n', "line 3: 1,234"),
         ("id\tvalue\n1\t987\n2\t1,234\n", "line 3: 1,234"),
+        ("value\n987\n1.234\n", "line 3: 1.234"),
+        ("id\tvalue\n1\t987\n2\t1.234\n", "line 3: 1.234"),
         ("id;value\n1;987,0\n2;1.234\n", "line 3: 1.234"),
     ],
 )
@@ -150,6 +156,10 @@ def test_a_short_or_long_row_shifts_nothing(saved):
     assert [r.fault[:18] for r in found] == ["", "line 3 has 2 cells", "line 4 has 4 cells", ""]
 
 
+def test_a_label_that_sounds_like_a_row_of_the_drawing_is_kept(saved):
+    assert values(saved("label,value\nnominal,1.5\nnominal,2.5\nworn,3.5\n")) == [1.5, 2.5, 3.5]
+
+
 def test_two_stray_quotes_swallow_no_rows(saved):
     assert values(saved('id,value\na,"1.5\nb,2.5\nc,3.5"\nd,4.5\ne,5.5\n')) == [NAN, 2.5, NAN, 4.5, 5.5]
 
@@ -158,17 +168,27 @@ def test_a_changed_unit_is_no_number(saved):
     assert values(saved("value\n" + "12.5 mm\n" * 5 + "0.49 in\n")) == [12.5] * 5 + [NAN]
 
 
-def test_a_file_cut_off_in_mid_line_gives_no_wrong_value(saved):
-    whole = "id,value\n1,12.001\n2,12.002\n3,12.003"
-    assert values(saved(whole)) == [12.001, 12.002, 12.003]
-    for lost in range(1, len("3,12.003")):
-        assert values(saved(whole[:-lost])) == [12.001, 12.002, NAN]
+@pytest.mark.parametrize("last", ["3,12.003", "3,12.1", "3,12", "3,", "3"])
+def test_a_last_line_needs_no_line_break_and_a_short_one_is_pointed_out(saved, caplog, last):
+    content = f"id,value\n1,12.001\n2,12.002\n{last}"
+    assert repr(readings(saved(content))) == repr(readings(saved(content + "\n")))
+    assert ("without a line break" in caplog.text) == (last != "3,12.003")
 
 
-def test_a_doubtful_last_line_is_never_taken_in_silence(saved, caplog):
-    assert values(saved("value\n12.001\n12.0\n12.002\n12.0")) == [12.001, 12, 12.002, 12]
-    assert "without a line break" in caplog.text
-    assert "cut off" in read_table(saved("id,label\n1,cross thread\n2,cross thr")).damaged[1]
+def test_a_second_table_with_other_columns_is_refused(saved):
+    with pytest.raises(UserError, match="line 12: another header"):
+        readings(saved("id,a,b\n" + "1,1.5,20\n" * 10 + "id,b,a\n3,20,1.5\n"))
+
+
+@given(st.lists(st.from_regex(r" ?[+-]?[0-9]{0,25}\.?[0-9]{0,25}(e-?[0-9]{1,3})?", fullmatch=True), min_size=1))
+def test_numbers_are_those_that_python_reads(cells):
+    def number(cell):
+        try:
+            return float(cell) if math.isfinite(float(cell)) else NAN
+        except ValueError:
+            return NAN
+
+    assert to_numbers("\0".join(cells), ".").tolist() == list(map(number, cells))
 
 
 def test_another_columns_points_do_not_turn_decimal_commas_into_thousands(saved):

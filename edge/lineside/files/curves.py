@@ -1,5 +1,6 @@
 """A table with one row a sample."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -13,6 +14,7 @@ from lineside.files.units import FACTORS, factor
 from lineside.records import MAX_SAMPLES, Curve, Floats, Record, channel_key
 
 _CURVE_COLUMNS = ("id", "step", "program", "part")
+_ROUNDED_ID = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
 
 
 def join_steps(time_s: Floats, starts: list[int]) -> Floats:
@@ -121,6 +123,11 @@ class CurveReader:
             yield [*batch, self._curve(rows)]
 
     def _open(self, curve_id: str, line: int) -> _Rows:
+        if _ROUNDED_ID.fullmatch(curve_id):
+            raise UserError(
+                f"{self._sheet.path}, line {line}: a spreadsheet has rounded the id to {curve_id}, so curves may have "
+                "run together; save the column as text"
+            )
         if (first := self._seen.setdefault(curve_id, line)) != line:
             raise UserError(
                 f"{self._sheet.path}, line {line}: the rows of curve {curve_id!r}, which began on line {first}, are "

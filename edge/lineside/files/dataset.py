@@ -1,5 +1,6 @@
 """Records with their labels, for training."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -15,7 +16,7 @@ from lineside.files.readings import NOT_CHANNELS, readings_in
 from lineside.files.records import Allowance, Paths, expand, read_file
 from lineside.files.sheet import Sheet
 from lineside.journal.reader import is_journal
-from lineside.records import Record
+from lineside.records import Record, program_key
 
 _Listed = tuple[Record, Labelled | None]
 
@@ -39,6 +40,13 @@ def read_labelled(
     if labels and label_column:
         raise UserError("give either --labels or --label-column, not both")
     by_id = read_labels(labels, options) if labels else None
+    unpadded = {program_key(name): name for name in by_id or ()}  # a spreadsheet turns 007 into 7
+
+    def listed_id(record: Record) -> str:
+        if by_id is None or record.id in by_id or len(unpadded) < len(by_id):  # or the zeros tell ids apart
+            return record.id
+        return unpadded.get(program_key(record.id), record.id)
+
     listed: list[_Listed] = []
     allowance = Allowance()
     for path in expand(paths):
@@ -48,7 +56,7 @@ def read_labelled(
             pairs = _by_column(Sheet(path, options), label_column)
         else:
             records = chain.from_iterable(read_file(path, options, curves=curves))
-            pairs = ((record, Labelled(GOOD) if by_id is None else by_id.get(record.id)) for record in records)
+            pairs = ((r, Labelled(GOOD) if by_id is None else by_id.get(listed_id(r))) for r in records)
         for pair in pairs:
             allowance.take(pair[0])
             listed.append(pair)
@@ -56,7 +64,7 @@ def read_labelled(
     if not kept:
         raise UserError(_why_none(listed, by_id, labels))
     if by_id is not None:
-        _refuse_repeated_ids([record for record, _ in kept])
+        _refuse_repeated_ids([listed_id(record) for record, _ in kept])
     is_labelled = labels or label_column or any(given.label.casefold() != GOOD for _, given in kept)
     groups = [given.group or f"(record {row + 1})" for row, (_, given) in enumerate(kept)]
     return Dataset(
@@ -73,12 +81,10 @@ def _why_none(listed: list[_Listed], by_id: dict[str, Labelled] | None, labels: 
     return f"none of the {len(listed)} records has a label or can be taken as good"
 
 
-def _refuse_repeated_ids(records: list[Record]) -> None:
-    seen = set()
-    for record in records:
-        if record.id in seen:
-            raise UserError(f"two records have the id {record.id!r}, so the labels cannot tell them apart")
-        seen.add(record.id)
+def _refuse_repeated_ids(ids: list[str]) -> None:
+    for name, count in Counter(ids).most_common(1):
+        if count > 1:
+            raise UserError(f"two records have the id {name!r}, so the labels cannot tell them apart")
 
 
 def _by_column(sheet: Sheet, label_column: str) -> Iterator[_Listed]:

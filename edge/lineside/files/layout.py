@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -17,13 +18,19 @@ SAMPLE_CELLS = 40  # of each row: enough to tell a header from data
 SPACES = " "  # as a separator: any run of them
 _SEPARATORS = "\t;|,"  # a tie goes to the first: "1;2,5" is two cells, 1 and 2,5
 _DATE = re.compile(r"\d{1,4}[-./:]\d\d?[-./:]\d")
+_UNITS = re.compile(r"(units?|einheit(en)?|单位)[:\uff1a]?", re.IGNORECASE)
+_DRAWING = re.compile(  # rows of the drawing's values, which gauge software puts above the parts
+    r"(nominal|target|[ul]sl|(upper|lower) (limit|tol\w*)|"
+    r"soll(wert)?|nennma(ß|ss)|[ou][ts]g|标准值|名义值|[上下]限)\W?",
+    re.IGNORECASE,
+)
 
 
 class Layout(Struct, frozen=True):
     separator: str
     headings: list[str]
     units: list[str]  # from a row of their own below the header
-    title_lines: int  # that hold something, above the header
+    title_lines: int  # that hold something and are left out, above the data
     first_line: int  # of the data, counted from 0
 
 
@@ -115,12 +122,19 @@ class _Cut:
         headings = [" ".join(cell.split()) for cell in self.rows.get(self.header, [])]
         while headings and not headings[-1]:
             headings.pop()
-        below, after = (self.rows.get(self.header + step, []) for step in (1, 2))
-        # A unit stands above a number, which tells it from a first part of grade "M".
-        is_units = _are_units(below) and any(a and is_number(b) for a, b in zip(below, after, strict=False))
-        units = [cell.strip("[]()-") for cell in below] if is_units else []
+        units: list[str] = []
+        first = self.header + 1
         titles = sum(index < self.header for index in self.rows)
-        return Layout(self.separator, headings, units, titles, self.header + 1 + is_units)
+        for (index, row), (_, after) in pairwise(item for item in self.rows.items() if item[0] > self.header):
+            if len(row) > 1 and _DRAWING.fullmatch(row[0]) and _has_digit(self.usual[0]):  # or it is a label
+                titles += 1
+            # A unit stands above a number, which tells it from a first part of grade "M".
+            elif _are_units(row) and any(a and is_number(b) for a, b in zip(row, after, strict=False)):
+                units = ["" if _UNITS.fullmatch(cell) else cell.strip("[]()-") for cell in row]
+            else:
+                break
+            first = index + 1
+        return Layout(self.separator, headings, units, titles, first)
 
 
 def _filled(row: list[str]) -> int:
@@ -140,7 +154,10 @@ def _are_names(row: list[str]) -> bool:
 
 
 def _are_units(row: list[str]) -> bool:
-    cells = [cell for cell in row if cell.strip("-")]
-    return bool(cells or len(row) > 1) and all(
-        is_unit(cell.strip("()")) or re.fullmatch(r"\[.*\]", cell) for cell in cells
-    )
+    """Where the row says so, or leaves the first column out, half may be units that we do not know."""
+    is_marked = not row[0] or bool(_UNITS.fullmatch(row[0]))
+    cells = [cell for cell in row[is_marked:] if cell.strip("-")]
+    known = sum(is_unit(cell.strip("()")) or bool(re.fullmatch(r"\[.*\]", cell)) for cell in cells)
+    if known == len(cells):
+        return bool(cells) or len(row) > 1
+    return is_marked and (bool(row[0]) or 2 * known >= len(cells)) and not any(map(is_number, cells))

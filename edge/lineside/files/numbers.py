@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+import msgspec
 import numpy as np
 
 from lineside.files.units import is_unit
@@ -21,6 +22,7 @@ _GROUPED = {
 }
 _PLAIN = str.maketrans("−\u2019", "-'")
 _MAX_NUMBER_CHARS = 400
+_JSON_NUMBERS = msgspec.json.Decoder(list[float])
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -53,7 +55,7 @@ def proven_mark(cells: Iterable[str], enough: int = 20) -> str | None:
     """The decimal mark that most of those cells have which can be read in one way only."""
     votes: Counter[str] = Counter()
     for cell in cells:
-        if ("." in cell or "," in cell) and is_number(cell) and not is_ambiguous(cell):
+        if ("." in cell or "," in cell) and not is_ambiguous(cell) and is_number(cell):
             mark = "." if cell.rfind(".") > cell.rfind(",") else ","
             if cell.count(mark) == 1:
                 votes[mark] += 1
@@ -62,19 +64,26 @@ def proven_mark(cells: Iterable[str], enough: int = 20) -> str | None:
     return votes.most_common(1)[0][0] if votes else None
 
 
-def to_numbers(cells: list[str], joined: str, mark: str) -> Floats:
+def to_numbers(joined: str, mark: str) -> Floats:
     """NaN for a cell that is no finite number. `joined` is the cells with NUL between them."""
     if OTHER_MARK[mark] not in joined and "_" not in joined:  # Python reads 1_2 as 12
-        plain = cells if mark == "." else joined.replace(",", ".").split("\0")
         try:
-            numbers = np.array(plain if all(plain) else [cell or "nan" for cell in plain], dtype=np.float64)
+            return _floats(joined.replace(",", "."))
         except ValueError:
             pass
-        else:
-            numbers[np.isinf(numbers)] = math.nan
-            return numbers
+    cells = joined.split("\0")
     known = {cell: _to_number(cell, mark) for cell in set(cells)}
     return np.fromiter(map(known.__getitem__, cells), np.float64, len(cells))
+
+
+def _floats(joined: str) -> Floats:
+    """msgspec is five times as fast as numpy, but takes only what JSON allows: no +1.5, 007 or empty cell."""
+    try:
+        found = _JSON_NUMBERS.decode("[" + joined.replace("\0", ",") + "]")
+        return np.fromiter(found or [math.nan], np.float64, len(found) or 1)
+    except msgspec.DecodeError:
+        numbers = np.array([cell or "nan" for cell in joined.split("\0")], np.float64)
+        return np.where(np.isinf(numbers), math.nan, numbers)
 
 
 def _to_number(cell: str, mark: str) -> float:

@@ -29,6 +29,7 @@ def readings_in(sheet: Sheet, as_text: Sequence[str] = ()) -> Iterator[list[Reco
     """The columns `as_text`, such as a label's, are kept as written even where they look like numbers."""
     channels = channels_of(sheet)
     units = {name: sheet.units[name] for name in channels if name in sheet.units}
+    blank: dict[str, float | str] = dict.fromkeys(channels, np.nan)
     done = 0
     for block in sheet.blocks():
         rows = len(block.lines)
@@ -37,8 +38,11 @@ def readings_in(sheet: Sheet, as_text: Sequence[str] = ()) -> Iterator[list[Reco
         )
         if "" in ids:
             ids = [given or str(row) for row, given in enumerate(ids, done + 1)]
-        columns = [sheet.texts(block, name) if name in as_text else _values(sheet, block, name) for name in channels]
-        values = map(dict, map(zip, repeat(channels), zip(*columns, strict=True)))
+        values = [blank.copy() for _ in range(rows)]
+        for name in channels:
+            column = sheet.texts(block, name) if name in as_text else _values(sheet, block, name)
+            for row, value in zip(values, column, strict=True):
+                row[name] = value
         faults = map(block.damaged.get, range(rows), repeat(""))
         yield [
             Reading(id=id_, device_time=time, program=program, part=part, values=row, units=units, fault=fault)

@@ -3,35 +3,42 @@
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import pairwise
+from pathlib import Path
 
+import numpy as np
 from msgspec import Struct
 
+from lineside.errors import UserError
 from lineside.files.layout import SPACES, Layout, split_line
 from lineside.files.numbers import is_number
 from lineside.files.text import MAX_CELL_LINES
 
-_COMPARED_ROWS = 200  # above a last line that may be cut off
-_TOTALS = re.compile(r"(grand )?total|sum|mean|average|summe|gesamt|mittelwert|合计|总计|平均值?", re.IGNORECASE)
+_TOTALS = re.compile(
+    r"(grand )?total|sum|mean|average|min(imum)?|max(imum)?|summe|gesamt|mittelwert|合计|总计|平均值?|最[大小]值",
+    re.IGNORECASE,
+)
 _MAX_FOOTER_ROWS = 10
 
 
 class Block(Struct, frozen=True):
-    cells: list[str]  # row after row
-    stride: int
+    """Rows, held by column. One string a column takes a tenth of the memory of its cells, and is parsed at once."""
+
+    joined: list[str]  # each column, with NUL between its cells
     lines: Sequence[int]  # each row's line in the file
     damaged: dict[int, str] = {}  # by row, why its numbers cannot be trusted
 
-    def column(self, position: int) -> list[str]:
-        return self.cells[position :: self.stride]
+    def column(self, position: int, rows: int | None = None) -> list[str]:
+        """All of its cells, or the first `rows`."""
+        return self.joined[position].split("\0", -1 if rows is None else rows)[:rows] if self.lines else []
 
 
 class Cutter:
-    def __init__(self, layout: Layout, warn: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, layout: Layout, warn: Callable[[str], None]) -> None:
+        self._path = path
         self._separator, self._headings, self._width = layout.separator, layout.headings, len(layout.headings)
         self._line = layout.first_line + 1
         self._warn = warn
-        self._above: list[str] = []  # the last column's latest cells
 
     def blocks(self, pieces: Iterator[str]) -> Iterator[Block]:
         """None is empty."""
@@ -41,7 +48,6 @@ class Cutter:
             block = self._cut(text)
             if following is None:
                 block = self._ending(block, is_ended=text.endswith("\n"))
-            self._above = self._last_cells(block)
             if block.lines:
                 for why in list(block.damaged.values())[:5]:
                     self._warn(why)
@@ -55,15 +61,11 @@ class Cutter:
         count = text.count("\n")
         lines = range(self._line, self._line + count)
         self._line += count
-        # Where no cell is quoted and every row is whole, one split cuts them all. Each line end becomes a cell.
-        if '"' not in text and separator != SPACES:
-            cells = text.replace("\n", f"{separator}\n{separator}").split(separator)
-            cells.pop()
-            block = Block(cells, width + 1, lines, {})
-            if len(cells) == count * block.stride and block.column(width).count("\n") == count:
-                first = set(map(str.strip, set(block.column(0))))
-                if "" not in first and self._headings[0] not in first:
-                    return block
+        if '"' not in text and separator != SPACES and len(columns := _columns(text, separator, count)) >= width:
+            first = "".join(f"\0{columns[0]}\0".split())
+            is_plain = "\0\0" not in first and "".join(f"\0{self._headings[0]}\0".split()) not in first
+            if is_plain and not "".join(columns[width:]).strip("\0"):  # no empty row, header or cell too many
+                return Block(columns[:width], lines, {})
         return self._cut_rows(text.split("\n")[:-1], lines)
 
     def _cut_rows(self, texts: list[str], lines: range) -> Block:
@@ -76,6 +78,11 @@ class Cutter:
                 is_empty = not "".join(row).strip() and (width > 1 or '"' not in texts[index])
                 if is_empty or [" ".join(cell.split()) for cell in row[:width]] == headings:
                     continue
+                if row[0].strip() and len(row) > 1 and not any(map(is_number, row)):
+                    raise UserError(
+                        f"{self._path}, line {lines[index]}: another header begins here, with other columns or units; "
+                        "save each table as a file of its own"
+                    )
             if len(row) != width:
                 if len(row) == 1 and row[0].startswith("# "):
                     continue
@@ -91,7 +98,7 @@ class Cutter:
             if not due <= count < width:
                 damaged[index] = f"line {kept[index]} has {count} cells, but the header has {width}"
                 rows[index][1:] = [""] * (width - 1)
-        return Block(list(chain.from_iterable(rows)), width, kept, damaged)
+        return Block(list(map("\0".join, zip(*rows, strict=True))), kept, damaged)
 
     def _cells_due(self, rows: list[list[str]]) -> int:
         sample = rows[:: len(rows) // 50 + 1]
@@ -125,12 +132,8 @@ class Cutter:
                     row[-1] = '"' + row[-1]  # it may be cut off, so it must not pass for a number
             yield index, row
 
-    def _last_cells(self, block: Block) -> list[str]:
-        own = block.cells[-_COMPARED_ROWS * block.stride :][self._width - 1 :: block.stride]
-        return (self._above + own)[-_COMPARED_ROWS:]
-
     def _ending(self, block: Block, *, is_ended: bool) -> Block:
-        first, rows = [cell.strip(" :") for cell in block.column(0)], len(block.lines)
+        first, rows = [cell.strip(" :\uff1a") for cell in block.column(0)], len(block.lines)
         end = rows
         while end > max(rows - _MAX_FOOTER_ROWS, 0) and end - 1 in block.damaged and _is_remark(first[end - 1]):
             end -= 1
@@ -143,34 +146,29 @@ class Cutter:
         if end < rows:
             self._warn(f"line {block.lines[end]}, {first[end][:40]!r}, and what follows is left out as a footer")
             damaged = {row: why for row, why in block.damaged.items() if row < end}
-            return Block(block.cells[: end * block.stride], block.stride, block.lines[:end], damaged)
-        *above, last = self._last_cells(block) or [""]
+            return Block(["\0".join(block.column(n, end)) for n in range(self._width)], block.lines[:end], damaged)
         if not is_ended and rows and block.lines[-1] == self._line - 1:
-            line, shortfall = block.lines[-1], _shortfall(last, above)
-            if shortfall == 1:
-                why = f"line {line} looks cut off at {last[:40]!r}; if it is whole, end it with a line break"
-                block.damaged.setdefault(rows - 1, why)
-            elif shortfall > 0.5:
-                self._warn(f"line {line} ends at {last[:40]!r} without a line break; it is taken as whole")
+            *above, last = block.column(self._width - 1)
+            if 2 * sum(len(last) < len(cell) for cell in above) >= len(above):
+                self._warn(f"line {block.lines[-1]} ends at {last[:40]!r} without a line break; it is taken as whole")
         return block
+
+
+def _columns(text: str, separator: str, rows: int) -> list[str]:
+    """Sorts the characters by column, without an object for each cell. Empty unless all rows have as many cells."""
+    data = np.frombuffer(text.replace(separator, "\0").encode(errors="replace"), np.uint8)
+    ends = np.flatnonzero((data == 0) | (data == ord("\n"))) + 1
+    width, rest = divmod(len(ends), rows)
+    if rest or not data[ends[width - 1 :: width] - 1].all():
+        return []
+    starts, ends = (edge.reshape(rows, width).T.ravel() for edge in (np.append(0, ends[:-1]), ends))
+    new_ends = np.cumsum(ends - starts)
+    steps = np.ones(len(data), np.intp)  # from each byte to the next in the new order: a jump where a cell ends
+    steps[0], steps[new_ends[:-1]] = 0, starts[1:] - ends[:-1] + 1
+    moved = data.take(steps.cumsum(out=steps)).tobytes().replace(b"\n", b"\0")
+    return [moved[start : end - 1].decode() for start, end in pairwise([0, *new_ends[rows - 1 :: rows].tolist()])]
 
 
 def _is_remark(text: str) -> bool:
     """Words, unlike an id or a time."""
     return bool(re.match(r"[^\W\d_]{3,}[.:]? +[^\W\d_]", text))
-
-
-def _shortfall(cell: str, above: list[str]) -> float:
-    """The share of the cells above that a last cell is shorter than. Whole files often lack the last line break too."""
-    numbers = [other for other in above if is_number(other)]
-    if re.fullmatch(r"\s*([+-]|[+-]?\d*[.,]|[+-]?[\d.,]+[eE][+-]?)", cell):
-        return float(bool(numbers))
-    if not is_number(cell):  # "cross thr" below "cross thread"
-        return float(cell.strip() != "" and cell not in above and any(other.startswith(cell) for other in above))
-    return sum(_digits(cell) < _digits(other) for other in numbers) / max(len(numbers), 2)
-
-
-def _digits(cell: str) -> tuple[int, int]:
-    """After the decimal mark, or else in all."""
-    *whole, last = re.split("[.,]", cell.strip().lstrip("+-"))
-    return (len(last), 0) if whole else (0, len(last))

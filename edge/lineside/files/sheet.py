@@ -20,8 +20,9 @@ from lineside.records import Floats
 log = logging.getLogger(__name__)
 
 _MAX_WARNINGS = 5
-_PROOF_ROWS = 200  # of each other column
+_PROOF_CELLS = 4000  # of the other columns together
 _NAMING = ("id", "program", "label")
+_HUNDREDS = re.compile(r"(?<![^\0])-?[1-9]\d\d(?![^\0])")
 _POINT_ZERO = re.compile(r"^(\d+)[.,]0$")
 
 
@@ -45,15 +46,14 @@ class Sheet(Columns):
         self._marks: dict[str, str] = {}  # by column, once it is known
         self._proofs: dict[int, str | None] = {}  # by a block's first line
         self._warned = 0
-        self._blocks = Cutter(layout, self.warn).blocks(chain(["\n".join(lines[layout.first_line :])], rest))
-        self.first = next(self._blocks, Block([], 1, []))
+        self._blocks = Cutter(path, layout, self.warn).blocks(chain(["\n".join(lines[layout.first_line :])], rest))
+        self.first = next(self._blocks, Block([], []))
         self._suffixes = dict(self._units_in_cells())
         self.units.update(self._suffixes)
 
     def _units_in_cells(self) -> Iterator[tuple[str, str]]:
-        top = Block(self.first.cells[: 20 * self.first.stride], self.first.stride, [])
         for name, position in self.positions.items():
-            cells = (cell for cell in top.column(position) if not numbers.is_missing(cell))
+            cells = (cell for cell in self.first.column(position, 20) if not numbers.is_missing(cell))
             unit = numbers.unit_in(next(cells, ""))
             if unit and self.units.get(name, unit) == unit:
                 same = [numbers.unit_in(cell) == unit for cell in cells]
@@ -77,11 +77,10 @@ class Sheet(Columns):
 
     def numbers(self, block: Block, name: str) -> Floats:
         """NaN where a cell holds no number, and in a damaged row."""
-        cells = block.column(self.positions[name])
+        joined = block.joined[self.positions[name]]
         if suffix := self._suffixes.get(name):
-            cells = [cell.strip().removesuffix(suffix) for cell in cells]
-        joined = "\0".join(cells)
-        found = numbers.to_numbers(cells, joined, self._decimal or self._mark(block, name, cells, joined))
+            joined = "\0".join(cell.strip().removesuffix(suffix) for cell in joined.split("\0"))
+        found = numbers.to_numbers(joined, self._decimal or self._mark(block, name, joined))
         if block.damaged:
             found[list(block.damaged)] = np.nan
         return found
@@ -91,33 +90,38 @@ class Sheet(Columns):
         if self._warned <= _MAX_WARNINGS:
             log.warning("%s: %s%s", self.path, message, " (no more are shown)" * (self._warned == _MAX_WARNINGS))
 
-    def _mark(self, block: Block, name: str, cells: list[str], joined: str) -> str:
+    def _mark(self, block: Block, name: str, joined: str) -> str:
         """The column's decimal mark: what its own cells prove, or else the other columns', or else the separator's."""
         if name not in self._marks:
             if "." not in joined and "," not in joined:
                 return "."
             usual = "," if self._separator == ";" else "."
-            proven = numbers.proven_mark(cells)
-            if not proven and (proven := self._neighbours_mark(block)) != usual:
-                # The separator's own mark is given up only for the column's own evidence.
-                self._refuse_ambiguous(block, name, cells, usual if proven else numbers.OTHER_MARK[usual])
-            self._marks[name] = proven or usual
+            unusual, neighbours, proven = numbers.OTHER_MARK[usual], self._neighbours_mark(block), None
+            if unusual in joined or neighbours == unusual:  # the separator's mark yields only to the column's own proof
+                proven = numbers.proven_mark(joined.split("\0"))
+                if not proven and neighbours != usual:
+                    self._refuse_ambiguous(block, name, joined, usual if neighbours else unusual)
+            is_unsettled = not (proven or neighbours) and (len(self.names) == 1 or self._separator not in ",;")
+            if is_unsettled and _HUNDREDS.search(joined):  # 987 beside 1.012
+                self._refuse_ambiguous(block, name, joined, usual)
+            self._marks[name] = proven or neighbours or usual
         mark = self._marks[name]
         other = numbers.OTHER_MARK[mark]
         # 12.005 among 12,004 and 12,01 is as likely a slip as twelve thousand, unless the column has 1.200,5 too.
-        if other in joined and mark in joined and not any(mark in cell and other in cell for cell in cells):
-            self._refuse_ambiguous(block, name, cells, other)
+        if other in joined and mark in joined and not any(mark in c and other in c for c in joined.split("\0")):
+            self._refuse_ambiguous(block, name, joined, other)
         return mark
 
     def _neighbours_mark(self, block: Block) -> str | None:
         if block.lines[0] not in self._proofs:
             names = [name for name in self.names if name not in ("id", "time", "program", "part")]
-            cells = chain.from_iterable(block.column(self.positions[name])[:_PROOF_ROWS] for name in names)
+            rows = min(max(_PROOF_CELLS // len(self.names), 10), 200)
+            cells = chain.from_iterable(block.column(self.positions[name], rows) for name in names)
             self._proofs[block.lines[0]] = numbers.proven_mark(cells)
         return self._proofs[block.lines[0]]
 
-    def _refuse_ambiguous(self, block: Block, name: str, cells: list[str], mark: str) -> None:
-        for line, cell in zip(block.lines, cells, strict=True):
+    def _refuse_ambiguous(self, block: Block, name: str, joined: str, mark: str) -> None:
+        for line, cell in zip(block.lines, joined.split("\0"), strict=True):
             if mark in cell and numbers.is_ambiguous(cell):
                 raise UserError(
                     f"{self.path}, line {line}: {cell.strip()} in column {self.headings[name]!r} could be a decimal "

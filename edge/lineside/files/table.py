@@ -41,8 +41,7 @@ class Table:
             self.rows += len(block.lines)
             if self.rows * width > MAX_CELLS:
                 raise UserError(f"{self.path}: it has more than the limit of {MAX_CELLS:,} cells")
-            joined = ["\0".join(block.column(position)) for position in range(width)]
-            self._blocks.append(_Joined(joined, width, block.lines, block.damaged))
+            self._blocks.append(block)
 
     def texts(self, name: str) -> list[str]:
         name = self.require(name)
@@ -67,13 +66,6 @@ class Table:
                 break
             row -= len(block.lines)
         return block.lines[row]
-
-
-class _Joined(Block, frozen=True):
-    """It holds one string a column, which takes a tenth of the memory that its cells would."""
-
-    def column(self, position: int) -> list[str]:
-        return self.cells[position].split("\0")
 
 
 def read_table(path: Path | str, options: ReadOptions = DEFAULTS) -> Table:

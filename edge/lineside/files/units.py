@@ -8,12 +8,11 @@ MAX_HEADING_CHARS = 500
 
 _LBF_IN = 4.4482216152605 * 0.0254
 _TO_NM = {
-    "nm": 1.0,
+    **dict.fromkeys(("nm", "牛米"), 1.0),
     "knm": 1000.0,
     "danm": 10.0,
     "dnm": 0.1,
-    "cnm": 0.01,
-    "ncm": 0.01,
+    **dict.fromkeys(("cnm", "ncm", "牛厘米"), 0.01),
     "mnm": 0.001,
     "nmm": 0.001,
     **dict.fromkeys(("kgfm", "kgm", "kpm"), 9.80665),
@@ -29,7 +28,7 @@ _TO_DEG = {
 }
 _TO_S = {
     **dict.fromkeys(("s", "sec", "sek", "seconds", "秒"), 1.0),
-    **dict.fromkeys(("ms", "msec"), 1e-3),
+    **dict.fromkeys(("ms", "msec", "毫秒"), 1e-3),
     **dict.fromkeys(("us", "μs"), 1e-6),
     "min": 60.0,
 }
@@ -37,7 +36,7 @@ FACTORS = {"torque_nm": _TO_NM, "angle_deg": _TO_DEG, "time_s": _TO_S}
 
 _OTHERS = (
     "mm cm m um μm in inch mil g kg mg lb oz n kn bar mbar pa kpa mpa hpa psi k °c °f degc v mv kv a ma w kw hz khz "
-    "rpm 1/min u/min % ppm h l ml l/min m/s mm/s ohm ω db"
+    "rpm 1/min u/min % ppm h l ml l/min m/s mm/s ohm ω db zoll 毫米 微米 牛 千牛 克 千克 兆帕"
 )
 _KNOWN = {*_TO_NM, *_TO_DEG, *_TO_S, *_OTHERS.split()}
 
