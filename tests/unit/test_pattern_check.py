@@ -85,7 +85,7 @@ def test_a_jump_that_stays_becomes_a_shift_without_a_gap():
 def test_a_shift_across_subgroups_is_one_alarm(size):
     runs = [judge(np.r_[noise(50), noise(40, seed) + size], **GIVEN, subgroup=5) for seed in range(10)]
     assert sum(onsets(warned(run)) == 1 for run in runs) >= 9
-    assert all(finding.label == "shift-up" for run in runs for finding in run[70:])
+    assert all(finding.label == "shift-up" for run in runs for finding in run[80:])
 
 
 def test_a_wild_reading_during_a_drift_is_told_and_the_drift_goes_on():

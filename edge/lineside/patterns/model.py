@@ -43,7 +43,8 @@ def calibration_name(points: int) -> str:
 @functools.lru_cache(maxsize=4)
 def _shared(detector: bytes) -> Floats:
     """One copy for all gauges and programs, which keeps it in the processor's cache."""
-    return np.frombuffer(detector, np.float32).astype(float).reshape(2 * WINDOW + 1, -1)
+    weights: Floats = np.frombuffer(detector, np.float32).astype(float).reshape(2 * WINDOW + 1, -1)
+    return weights
 
 
 class PatternModel:
