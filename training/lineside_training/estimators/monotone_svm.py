@@ -71,4 +71,5 @@ class MonotoneSVM(ClassifierMixin, BaseEstimator):
         return np.asarray(self._basis(validate_data(self, X, reset=False)) @ self.coef_ + self.intercept_)
 
     def predict(self, X: Floats) -> Floats:
+        check_is_fitted(self)
         return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
