@@ -33,7 +33,8 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
 
     def in_sigmas(self, windows: Floats) -> Floats:
         reach = _FARTHEST_SIGMAS * self.sigma
-        return np.subtract(windows.clip(self.centre - reach, self.centre + reach), self.centre) / self.sigma
+        bounded: Floats = windows.clip(self.centre - reach, self.centre + reach)
+        return (bounded - self.centre) / self.sigma
 
 
 def calibration_name(points: int) -> str:
