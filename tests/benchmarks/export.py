@@ -51,14 +51,14 @@ def svdd(export, rows, width, random):
 
 
 CASES = {
-    "8-class SVM after PCA (pattern)": lambda r: svm([StandardScaler(), PCA(30)], 2000, 50, 8, r),
-    "binary SVM (multivariate)": lambda r: svm([StandardScaler()], 2400, 12, 2, r),
-    "binary SVM, narrow (defect)": lambda r: svm([MinMaxScaler()], 2600, 6, 2, r),
-    "binary SVM, wide (defect)": lambda r: svm([MinMaxScaler()], 1200, 200, 2, r),
+    "8-class SVM after PCA": lambda r: svm([StandardScaler(), PCA(30)], 2000, 50, 8, r),
+    "binary SVM": lambda r: svm([StandardScaler()], 2400, 12, 2, r),
+    "binary SVM, narrow": lambda r: svm([MinMaxScaler()], 2600, 6, 2, r),
+    "binary SVM, wide": lambda r: svm([MinMaxScaler()], 1200, 200, 2, r),
     "binary SVM, large": lambda r: svm([StandardScaler()], 8000, 20, 2, r),
     "SVDD, decision": lambda r: svdd(kernels.svdd, 2000, 27, r),
-    "SVDD, remoteness (diagnosis)": lambda r: svdd(kernels.remoteness, 2000, 27, r),
-    "SVDD, remoteness (tightening)": lambda r: svdd(kernels.remoteness, 2000, 60, r),
+    "SVDD, remoteness": lambda r: svdd(kernels.remoteness, 2000, 27, r),
+    "SVDD, remoteness, wide": lambda r: svdd(kernels.remoteness, 2000, 60, r),
     "SVDD, remoteness, narrow": lambda r: svdd(kernels.remoteness, 2000, 6, r),
 }
 
@@ -92,6 +92,10 @@ def main():
         ]
         vectors = len(pipeline[-1].support_)
         print(f"{name:<32}{graph.width:>8}{vectors:>8}{times[0]:>26}{times[1]:>26}{same.sum():>8}")
+    empty = Graph(1)
+    empty.output("same", "features")
+    session = open_session(as_model(empty.proto()).SerializeToString(), "empty")
+    print(f"A graph that does nothing takes {1e6 * seconds([session], np.zeros((1, 1), np.float32), 300)[0]:.1f} µs")
 
 
 if __name__ == "__main__":

@@ -72,7 +72,8 @@ class HeldOut:
         ]
         scores = self.outputs["remoteness"][~self.faulty, 0]
         middle, high = np.quantile(scores, [0.5, 0.9])
-        if strays := int((scores > high + 30 * (high - middle) + 1).sum()):
+        strays = int((scores > high + 30 * (high - middle) + 1).sum())
+        if strays * self.every >= len(scores):
             warnings.append(
                 f"{strays} of the good rows are very unlike the rest, which raises the threshold and may hide faults. "
                 f"The report lists them: if they were not good, label or remove them"
