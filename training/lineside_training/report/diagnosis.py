@@ -104,7 +104,7 @@ def summary(held_out: HeldOut) -> list[str]:
         lines.append(
             f"With no good class, the budget is 1 known fault in {held_out.every:,.0f} called unknown. The smallest "
             f"class shows 1 in {proven:,.0f}{', and the rest is extrapolated' if proven < held_out.every else ''}. "
-            f"A lower budget, such as 20, recognises more new faults."
+            "The lower the budget, the more new faults are recognised."
         )
     return lines
 
