@@ -57,6 +57,8 @@ def ask(data_dir: Path, request: Request) -> Reply:
                 reply = msgspec.json.decode(lines.readline(), type=Reply)
     except (FileNotFoundError, ConnectionRefusedError) as error:
         raise NotRunning(f"lineside is not running on {data_dir}") from error
+    except UnicodeEncodeError as error:
+        raise UserError(f"{error.object!r} is not UTF-8 text") from error
     except PermissionError as error:
         raise UserError(f"no permission to reach the daemon on {data_dir}; use sudo, or join its group") from error
     except (OSError, msgspec.DecodeError) as error:

@@ -60,6 +60,17 @@ def test_with_a_full_disk_it_judges_acknowledges_and_feeds_the_watchdog_but_is_n
     assert daemon.status().journal.lost == 0
 
 
+def test_it_starts_on_a_full_disk_with_its_red(rig):
+    gauge, tower, daemon = gauge_line(rig)
+    gauge.tell("send 12.06")
+    daemon.judged(1)
+    daemon.stop()
+    daemon.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, resource.RLIM_INFINITY)))
+    tower.shows("red and flashing yellow")
+    fill_disk(daemon, False)
+    tower.shows("red")
+
+
 def test_what_a_full_disk_cannot_keep_is_counted_and_the_rest_still_replays(rig):
     parts = 40_000
     gauge, _, daemon = gauge_line(rig)

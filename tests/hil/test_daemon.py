@@ -1,8 +1,12 @@
+import contextlib
 import hashlib
 import json
 import signal
 import sqlite3
 
+from msgspec.structs import replace
+
+from lineside.journal.format import encode_event
 from tests.hil.lines import gauge_config, gauge_line
 from tests.rig import json_lines, lineside, until
 
@@ -85,3 +89,43 @@ def test_the_timers(rig):
     until(lambda: daemon.rows("bypass-ended"))
     assert daemon.status().stations["op10"].bypass is None
     assert [part["outcome"] for part in json_lines("replay", daemon.data, "--parts", "--json")] == ["unjudged"]
+
+
+def test_a_renamed_station_keeps_its_red_and_a_light_that_leaves_its_station_is_not_left_green(rig):
+    gauge, tower, daemon = gauge_line(rig, gauge_config("expects = { bore = 2 }\npart_timeout_s = 1"))
+    gauge.tell("send 12.06")
+    tower.shows("red and flashing yellow")
+    renamed = gauge_config("expects = { bore = 2 }").replace("op10", "op20")
+    daemon.config.write_text(renamed)
+    daemon.command("reload")
+    assert daemon.status().stations["op20"].lamp.red
+    daemon.command("ack")
+    gauge.tell("send 12.0")
+    tower.shows("green")
+    parts = json_lines("replay", daemon.data, "--config", daemon.config, "--parts", "--json")
+    assert [part["findings"][0]["reason"] for part in parts] == ["the part timed out with 1 of 2 from bore missing"]
+
+    daemon.config.write_text(renamed.replace('light = "tower"', ""))
+    daemon.command("reload")
+    tower.shows("flashing yellow", 10)
+
+
+def test_the_time_that_the_daemon_was_away_counts_against_an_open_part(rig):
+    gauge, _, daemon = gauge_line(rig, gauge_config("expects = { bore = 2 }"))
+    gauge.tell("send 12.0")
+    daemon.judged(1)
+    daemon.stop()
+    daemon.config.write_text(gauge_config("expects = { bore = 2 }\npart_timeout_s = 0.2"))
+    assert daemon.start().status().stations["op10"].open_part is None
+
+
+def test_stored_state_that_cannot_be_read_counts_as_damage(rig):
+    _, _, daemon = gauge_line(rig)
+    daemon.stop()
+    entry, _ = daemon.rows("checkpoint")[-1]
+    with contextlib.closing(sqlite3.connect(daemon.data / "journal.sqlite3")) as db, db:
+        db.execute(
+            "UPDATE log SET event = ? WHERE seq = ?", [encode_event(replace(entry.event, state=b"?")), entry.seq]
+        )
+    assert "damaged" in daemon.start().status().stations["op10"].why[-1]
+    assert "UTF-8" in daemon.command("ack", "--cause", "\udcff", status=2).stderr

@@ -50,6 +50,8 @@ def test_record_train_run_label_retrain_compare_activate_and_roll_back(rig):
         "nok",
         [(False, "nok"), (True, "ok")],
     )
+    again = json_lines("compare", daemon.data, "--new", second, "--instead-of", "bolt.onnx", "--json")
+    assert len(again) == len(changes) + 1
     configure()
 
     assert "no earlier model" in daemon.command("rollback", status=2).stderr

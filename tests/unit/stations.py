@@ -31,11 +31,18 @@ def limits(source, low=1, high=2, more=""):
 
 
 class Bench:
-    def __init__(self, *checks, settings="", folder=Path()):
-        text = f"{SOURCES}\n[stations.op]\n{settings}\nchecks = [{', '.join(checks)}]"
+    def __init__(self, *checks, settings="", folder=Path(), name="op"):
+        text = f"{SOURCES}\n[stations.{name}]\n{settings}\nchecks = [{', '.join(checks)}]"
         self.line = Line(config.parse(text.encode(), folder / "line.toml"))
-        self.station = self.line.stations["op"]
+        self.station = self.line.stations[name]
         self.seq, self.notices = 0, []
+
+    def then(self, *checks, **options):
+        """The bench after a reload with these checks."""
+        after = Bench(*checks, **options)
+        after.line.restore(self.line.state())
+        after.seq = self.seq
+        return after
 
     def tell(self, *events):
         """Gives the last event's verdict."""

@@ -1,13 +1,16 @@
+import asyncio
 import math
 import sqlite3
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from lineside.errors import UserError
 from lineside.events import Ack, Checkpoint, Entry, Label
 from lineside.journal.reader import Journal
 from lineside.journal.store import DAY_S, Batch, Store
+from lineside.journal.writer import Writer
 from lineside.records import Outcome, Verdict
 from tests.unit.stations import curve, reading
 
@@ -71,3 +74,64 @@ def test_another_programs_database_is_left_alone(tmp_path):
         db.execute("CREATE TABLE orders (id)")
     with pytest.raises(UserError, match="not a lineside journal"):
         Store(tmp_path).commit(Batch())
+
+
+def test_a_spell_with_the_clock_ahead_does_not_end_the_retention(tmp_path):
+    days = [0, 2000, *range(1, 10)]
+    store = stored(tmp_path, [(day * DAY_S, event) for day in days for event in (CHECKPOINT, reading(1.0))])
+    while store.prune(3, 9.5 * DAY_S, 99):
+        pass
+    with Journal(tmp_path) as journal:
+        assert next(journal.rows())[0].time_s == 5 * DAY_S
+
+
+class Scribe:
+    """A writer, and the little that the daemon does for it."""
+
+    def __init__(self, folder):
+        self.seq, self.troubles = 0, []
+        self.writer = Writer(folder, 0, self.troubles.append, lambda lost: self.put(replace(CHECKPOINT, lost=lost)))
+
+    def put(self, event, **more):
+        self.seq += 1
+        self.writer.put([(Entry(self.seq, 0.0, "", event), None)], **more)
+
+
+def written(folder, work):
+    async def run():
+        scribe = Scribe(folder)
+        scribe.put(CHECKPOINT, files={"hash": b"a configuration"})
+        assert await scribe.writer.stored()
+        await work(scribe)
+        await scribe.writer.close()
+
+    asyncio.run(run())
+    with Journal(folder) as journal:
+        return [entry.event for entry, _ in journal.rows()]
+
+
+def test_a_stop_while_entries_are_being_dropped_still_stores_the_state_and_the_count(tmp_path, monkeypatch):
+    async def flood(scribe):
+        monkeypatch.setattr("lineside.journal.writer.MAX_WAITING_BYTES", 1)
+        for _ in range(3):
+            scribe.put(Ack(by="operator"))
+
+    assert written(tmp_path, flood)[-1] == replace(CHECKPOINT, lost=2)
+
+
+def test_an_entry_that_cannot_be_written_is_counted_and_never_called_stored(tmp_path):
+    async def poison(scribe):
+        scribe.put(Ack(by="\ud800"))
+        assert not await scribe.writer.stored()
+        await asyncio.wait_for(scribe.writer.committed(2), 10)
+        assert scribe.troubles[-1] == ""
+
+    assert written(tmp_path, poison) == [CHECKPOINT, replace(CHECKPOINT, lost=1)]
+
+
+def test_a_journal_that_is_deleted_under_the_daemon_begins_again(tmp_path):
+    async def delete(scribe):
+        (tmp_path / "journal.sqlite3").unlink()
+        scribe.put(Ack(by="operator"))
+
+    assert written(tmp_path, delete) == [Ack(by="operator"), CHECKPOINT]

@@ -165,3 +165,35 @@ def test_batches_and_restarts_change_nothing(events, station_settings):
         restarted.seq, restarted.notices = before.seq, before.notices
     assert restarted.notices == whole.notices
     assert restarted.line.state() == whole.line.state()
+
+
+LEARNER = '{ kind = "pattern", source = "depth", baseline_parts = 50 }'
+
+
+def test_another_sources_good_record_is_not_green_while_a_check_has_yet_to_learn():
+    bench = Bench(limits("bore"), LEARNER)
+    assert [bench.lamp(), bench.lamp(GOOD)] == ["dark", "flashing yellow"]
+    assert bench.lamp(reading(1.0, "depth"), reading(math.nan, "depth"), ACK, GOOD) == "flashing yellow"
+
+
+def test_a_reload_that_adds_or_silences_a_learning_check_shows_at_once():
+    bench = Bench(limits("bore"))
+    bench.tell(GOOD)
+    bench = bench.then(limits("bore"), LEARNER)
+    assert bench.lamp() == "flashing yellow"
+    assert bench.then(limits("bore"), LEARNER.replace("}", ", shadow = true }")).lamp() == "green"
+
+
+def test_a_new_name_for_a_station_or_a_check_loses_no_alarm_and_no_baseline():
+    bench = Bench(limits("bore"), LEARNER)
+    bench.tell(BAD, *(reading(value, "depth") for value in np.random.default_rng(0).normal(size=50).tolist()))
+    bench = bench.then(limits("bore"), LEARNER.replace("}", ', name = "wear" }'), name="op20")
+    assert (bench.tell(reading(0.0, "depth")).outcome, bench.lamp()) == ("ok", "red")
+
+
+def test_latched_alarms_stay_few_behind_one_from_before_the_station_latched():
+    bench = Bench(limits("bore"), settings="latch = false")
+    bench.tell(BAD)
+    bench = bench.then(limits("bore"))
+    bench.tell(*[BAD] * (2 * MAX_LATCHED))
+    assert len(bench.station.status().latched) == MAX_LATCHED

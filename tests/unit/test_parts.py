@@ -81,3 +81,25 @@ def test_a_joined_row_has_no_name_that_could_mean_two_channels():
     values = part.row(["bore", "depth", "mux", "tool"]).values
     assert "value" not in values
     assert [values[name] for name in ("bore", "depth.value", "left", "tool.peak_torque_nm")] == [1, 2, 3, 40]
+
+
+def test_a_joined_check_with_a_model_for_each_program_waits_for_the_record_that_names_it():
+    check = '{ kind = "multivariate", sources = ["bore", "tool"], programs."7".model = "shipped:multivariate.onnx" }'
+    bench = Bench(check, settings="expects = { tool = 1, bore = 1 }")
+    assert [finding.label for finding in bench.tell(reading(1.5)).findings] == ["waiting"]
+
+
+def test_the_next_parts_scan_does_not_name_a_counted_part_that_is_under_way(bench):
+    bench.tell(PartOpened(counter=1), curve(), PartOpened(part="B"), PartOpened(counter=2))
+    bench.tell(curve(), curve(), reading(1.5))
+    assert parts(bench) == [("", "unjudged"), ("B", "ok")]
+
+
+@pytest.mark.parametrize(
+    ("sides", "outcome"), [(["left", "right"], "ok"), (["left", "left"], "unjudged"), (["left"], "ok")]
+)
+def test_one_channel_read_twice_does_not_stand_in_for_another(sides, outcome):
+    checks = (limits("mux", more=f'channel = "{side}"') for side in ("left", "right"))
+    bench = Bench(*checks, settings=f"expects = {{ mux = {len(sides)} }}")
+    bench.tell(*(reading(1.5, "mux", side) for side in sides))
+    assert (parts(bench), bench.lamp() == "green") == ([("", outcome)], outcome == "ok")

@@ -2,7 +2,8 @@ import pytest
 
 from tests.needs import ROOT
 from tests.rig import json_lines, lineside
-from tests.unit.stations import SOURCES, limits
+from tests.unit.stations import SOURCES, limits, reading
+from tests.unit.test_journal import stored
 
 PATTERN, TIGHTENING = (ROOT / f"exported_models/{kind}.onnx" for kind in ("pattern", "tightening"))
 
@@ -63,3 +64,18 @@ def test_a_call_that_cannot_work_names_its_cause(write):
 def test_a_serial_number_cannot_steer_the_terminal(write):
     readings = write("bore.csv", "part,value\nA\x1b[2J,3\n")
     assert "A\\x1b[2J" in lineside("replay", readings, "--config", write("line.toml", config(limits("bore")))).stdout
+
+
+def test_a_file_that_names_no_program_gets_the_one_that_its_source_is_set_to(write):
+    line = config(limits("bore", more='programs."7" = { high = 4 }')).replace(
+        'port = "bore"', 'port = "bore", program = 7'
+    )
+    [verdict] = json_lines("replay", write("bore.csv", "value\n3\n"), "--config", write("line.toml", line), "--json")
+    assert (verdict["program"], verdict["outcome"]) == ("7", "ok")
+
+
+def test_a_model_follows_a_journals_channel_even_if_another_was_read_first(tmp_path):
+    stored(tmp_path, [(0, reading(1.5, "mux", side)) for side in ("left", "right")]).close()
+    verdicts = json_lines("replay", tmp_path, "--model", PATTERN, "--channel", "right", "--json")
+    assert [verdict["findings"][0]["label"] for verdict in verdicts] == ["recorded", "learning"]
+    assert "--channel from left, right" in lineside("replay", tmp_path, "--model", PATTERN, status=2).stderr

@@ -44,7 +44,9 @@ def compare(
     """Replay history through the old and the new model, and list the verdicts that change."""
     new = Model.read(new_path)
     if old_path:
-        both = (with_model(files, options, model, channel) for model in (Model.read(old_path), new))
+        if (old := Model.read(old_path)).card.kind != new.card.kind:
+            raise UserError(f"--old is a {old.card.kind} model and --new a {new.card.kind} model; give two of one kind")
+        both = (with_model(files, options, model, channel) for model in (old, new))
         judged: Iterator[Judged] = (after._replace(before=before.verdict) for before, after in zip(*both, strict=True))
     elif len(files) == 1 and is_journal(files[0]):
         judged = _swapped(files[0], options.source, new, instead_of)
@@ -87,6 +89,8 @@ def _swapped(path: Path, source: str | None, new: Model, instead_of: str | None)
         for one in as_it_ran(journal, swap):
             names = {finding.name for finding in one.verdict.findings if finding.model == new.sha256}
             if one.before and names and source in (None, one.verdict.source):
+                # A candidate that ran in shadow must not count for the old model.
+                names = names - {f.name for f in one.before.findings if f.model == new.sha256} or names
                 yield one._replace(verdict=_said_by(one.verdict, names), before=_said_by(one.before, names))
     if not replaced:
         raise UserError(f"{path}: no {instead_of or new.card.kind} model ran in it; use --old, or `replay --model`")

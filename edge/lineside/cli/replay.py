@@ -16,6 +16,7 @@ from lineside.files.options import ReadOptions
 from lineside.model import Model
 from lineside.records import Outcome, Verdict
 from lineside.replay.files import with_config, with_journals, with_model
+from lineside.settings import Budget, convert
 from lineside.station import Line
 from lineside.text import printable
 
@@ -52,6 +53,7 @@ def replay(
     if (channel or false_alarm_every) and not model_path:
         raise UserError("--channel and --false-alarm-every go with --model; a configuration has its own")
     if model_path:
+        convert(false_alarm_every or 2, Budget, "--false-alarm-every", Path())  # click lets "nan" through
         judged = with_model(files, options, Model.read(model_path), channel, false_alarm_every)
     elif config_path:
         judged = with_config(files, options, Line(configuration.load(config_path)))

@@ -10,6 +10,11 @@ from lineside.records import program_key
 from lineside.service import ServiceSettings
 
 
+def stops_parts(settings: CheckSettings) -> bool:
+    """At the PLC."""
+    return settings.kind == "limits" if settings.interlock is None else settings.interlock
+
+
 class CheckConfig(Struct, frozen=True):
     name: str
     default: CheckSettings

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from lineside import checks
 from lineside.checks.base import CheckSettings, LearnedSettings
-from lineside.config.shapes import CheckConfig, StationConfig
+from lineside.config.shapes import CheckConfig, StationConfig, stops_parts
 from lineside.devices import SourceSettings
 from lineside.errors import UserError
 from lineside.records import MAX_PROGRAMS, PEAK_TORQUE, channel_key, program_key
@@ -70,6 +70,12 @@ def _station(table: Table, key: str, sources: Sources, folder: Path) -> StationC
     own = tuple(dict.fromkeys([*read, *station.expects, *station.sources]))
     if station.plc and not station.expects and len(set(own).intersection(measuring)) > 1:
         raise UserError(f"{key}: with a PLC and several sources, `expects` must say what makes up one part")
+    for check in configured.values() if station.plc and station.expects else ():
+        if check.sources[0] not in station.expects and any(stops_parts(s) and not s.shadow for s in check.variants()):
+            raise UserError(
+                f"{key}.expects: list {check.sources[0]!r}, or {check.name} cannot stop a part at the PLC;"
+                " if it is not meant to, give it `interlock = false`"
+            )
     by_channel = frozenset(name for name in own if len(sources[name].channel_names()) > 1)
     checked: Table = {"sources": own, "checks": tuple(configured.values()), "by_channel": by_channel}
     return StationConfig(**asdict(station) | checked)

@@ -41,7 +41,7 @@ class Core:
 
     def begin(self, line: Line, cause: Literal["start", "reload"]) -> None:
         """From here on these stations judge. `links` holds their devices."""
-        self.line = line
+        self.line, earlier = line, self.posts
         for link in self.links.values():
             link.station = line.config.station_of(link.name)
         devices = {name: link.device for name, link in self.links.items()}
@@ -54,12 +54,17 @@ class Core:
             for name, station in line.stations.items()
         }
         self.checkpoint(cause)
-        for post in self.posts.values():
+        for name, post in self.posts.items():
+            if cause == "start":
+                post.resume(time.monotonic(), time.time(), self.clock.is_set)
+            elif name in earlier:
+                post.carry_on(earlier[name])
             troubles = {name: self.links[name].trouble for name in self._judging_devices(post)}
             troubles[JOURNAL] = self._journal_trouble
             post.station.down = {name: trouble for name, trouble in troubles.items() if trouble}
             post.show()
             post.signal()
+        self.tick()
 
     def tell(
         self, station: str, events: Sequence[Event], memos: Mapping[tuple[str, str], bytes | None] | None = None

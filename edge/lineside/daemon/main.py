@@ -8,7 +8,7 @@ import logging
 import signal
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import msgspec
 
@@ -20,10 +20,8 @@ from lineside.daemon.commands import Desk
 from lineside.daemon.core import Core
 from lineside.daemon.link import DeviceLink
 from lineside.daemon.recovery import Past, recover
-from lineside.daemon.stopping import clear
-from lineside.devices import Light
+from lineside.daemon.stopping import clear, show_not_judging
 from lineside.errors import UserError
-from lineside.lamp import NOT_JUDGING
 from lineside.service import SENT_SEQ
 from lineside.station import Line
 
@@ -84,6 +82,7 @@ class Daemon:
             with contextlib.closing(server):
                 await self._keep_time()
         finally:
+            self._stop.set()
             systemd.notify("STOPPING=1")
             (line.config.data_dir / SOCKET_NAME).unlink(missing_ok=True)
             async with self._reloading:
@@ -125,9 +124,10 @@ class Daemon:
     def _begin(self, line: Line, cause: Literal["start", "reload"], fresh: Iterable[DeviceLink]) -> None:
         core, config = self._core, line.config
         core.begin(line, cause)
+        for name in (*config.lights, *config.plcs):
+            if not core.links[name].station:
+                show_not_judging(config, core.links[name])
         for link in fresh:
-            if link.name in config.lights and not link.station:
-                cast(Light, link.device).show(NOT_JUDGING)
             link.start()
         if copy := systemd.running_copy():
             with contextlib.suppress(OSError):
@@ -146,6 +146,8 @@ class Daemon:
     async def reload(self) -> str:
         """Everything that can fail comes before the old configuration is touched."""
         async with self._reloading:
+            if self._stop.is_set():  # or it would start devices again after they were cleared
+                raise UserError("the daemon is stopping")
             core, old = self._core, self._core.line.config
             try:
                 line = await asyncio.to_thread(lambda: Line(configuration.load(old.path)))

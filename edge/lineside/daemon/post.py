@@ -1,5 +1,6 @@
 """A station at work: its outputs, and the timers that it has no clock for."""
 
+import math
 from collections.abc import Collection, Iterator
 
 from lineside.devices import Device, Interlock, Light
@@ -30,6 +31,18 @@ class Post:
         """These outputs are no longer this station's."""
         self._light = None if self._light in devices else self._light
         self._plc = None if self._plc in devices else self._plc
+
+    def carry_on(self, earlier: "Post") -> None:
+        """A reload gives no timer more time."""
+        self._since = earlier._since
+
+    def resume(self, monotonic_s: float, now_s: float, clock_set: bool) -> None:
+        """The line ran on while the daemon was away, so an old part must not lend its name to the next record."""
+        if part := self.station.part:
+            age_s = now_s - part.opened_s
+            if not clock_set or age_s < 0:  # then only a PLC's counter can say that it is still the same part
+                age_s = math.inf if part.counter is None else 0
+            self._since["part"] = (part.opened_seq, monotonic_s - age_s)
 
     def due(self, monotonic_s: float, now_s: float) -> Iterator[Event]:
         """Called several times a second. Ages are taken here, which costs a part nothing."""

@@ -16,17 +16,20 @@ log = logging.getLogger(__name__)
 CLEAR_S = 2.5
 
 
+def show_not_judging(config: Config, output: DeviceLink) -> None:
+    if output.name in config.lights:
+        cast(Light, output.device).show(NOT_JUDGING)
+    else:
+        cast(Interlock, output.device).show(Signals())
+
+
 async def clear(config: Config, outputs: Sequence[DeviceLink]) -> None:
     """Shows each running output that nothing is being judged, and stops it."""
 
     async def one(link: DeviceLink) -> None:
-        device = cast(Light | Interlock, link.device)
-        if link.name in config.lights:
-            cast(Light, device).show(NOT_JUDGING)
-        else:
-            cast(Interlock, device).show(Signals())
+        show_not_judging(config, link)
         try:
-            await asyncio.wait_for(device.shown(), CLEAR_S)
+            await asyncio.wait_for(cast(Light | Interlock, link.device).shown(), CLEAR_S)
         except TimeoutError:
             log.warning("%s could not be cleared: %s", link.name, link.trouble or "it does not answer")
         await link.stop()

@@ -34,9 +34,11 @@ class Journal:
         self.path = path / FILE_NAME if path.is_dir() else path
         if not self.path.is_file():
             raise UserError(f"{path}: there is no journal here")
-        with self._reading():
+        with self._reading(), contextlib.ExitStack() as undo:
             self.connection = connection or sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)
+            undo.callback(self.connection.close)  # or a failed attempt would keep its lock
             self._empty = is_empty(self.connection, self.path)
+            undo.pop_all()
 
     def __enter__(self) -> Self:
         return self

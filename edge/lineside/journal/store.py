@@ -1,5 +1,6 @@
 """The one connection that writes. Everything here blocks, and runs on the journal's thread."""
 
+import logging
 import sqlite3
 import time
 from collections import Counter
@@ -11,6 +12,8 @@ from lineside.events import Alarm, Entry
 from lineside.journal.format import FILE_NAME, SCHEMA, encode_event, encode_verdict, is_empty
 from lineside.journal.reader import Row
 from lineside.records import Curve, Outcome, Verdict
+
+log = logging.getLogger(__name__)
 
 DAY_S = 86_400
 _PRUNE_ROWS = 2000  # in one go, so that parts are not kept waiting
@@ -28,8 +31,12 @@ class Store:
     def __init__(self, data_dir: Path) -> None:
         self.path = data_dir / FILE_NAME
         self._connection: sqlite3.Connection | None = None
+        self.lacks_files = False  # it has begun anew, and holds nothing yet to replay or recover from
 
     def _connect(self) -> sqlite3.Connection:
+        if self._connection and not self.path.exists():  # SQLite would go on writing to the deleted file
+            log.error("journal: %s is gone, and a new one begins", self.path)
+            self.close()
         if not self._connection:
             self._connection = sqlite3.connect(self.path, timeout=1)
             empty = is_empty(self._connection, self.path)
@@ -37,6 +44,7 @@ class Store:
             self._connection.execute("PRAGMA synchronous = FULL")
             self._connection.execute(f"PRAGMA journal_size_limit = {8 * 2**20}")
             if empty:
+                self.lacks_files = True
                 self._connection.executescript(SCHEMA)
         return self._connection
 
@@ -61,6 +69,7 @@ class Store:
         except sqlite3.Error:
             self.close()  # closing also folds in the write-ahead log, which may free the room that is needed
             raise
+        self.lacks_files &= not batch.files
 
     def prune(self, keep_days: int, now_s: float, sent_seq: int) -> bool:
         """Deletes some of what the retention lets go, and says whether there is more.
@@ -74,7 +83,8 @@ class Store:
                 return False
             checkpoints = "SELECT seq, time_s FROM log WHERE source IS NULL AND kind = 'checkpoint' AND clock_set"
             keep_from = 0
-            for seq, time_s in db.execute(f"{checkpoints} AND seq <= ? ORDER BY seq", (sent_seq + 1,)):
+            past = f"{checkpoints} AND seq <= ? AND time_s <= ? ORDER BY seq"
+            for seq, time_s in db.execute(past, (sent_seq + 1, now_s)):
                 if time_s >= oldest_day[0] * DAY_S:
                     break
                 keep_from = seq

@@ -41,7 +41,7 @@ class Writer:
         self._progress = asyncio.Event()
         self._commit: asyncio.Task[None] | None = None
         self._busy_since: float | None = None
-        self._error = ""
+        self._error, self._closed = "", False
         self._dropped, self._lost = 0, 0  # since the last checkpoint, and in all
 
     def put(
@@ -101,8 +101,10 @@ class Writer:
 
     async def close(self) -> None:
         self._error = ""  # one more try
+        await self.stored()  # after a gap, this queues the checkpoint that bridges it
         if not await self.stored():
             log.error("journal: %d entries could not be stored: %s", self._waiting + self._dropped, self._error)
+        self._closed = True
         self._thread.submit(self._store.close)
         self._thread.shutdown(wait=self._busy_since is None)
 
@@ -132,7 +134,7 @@ class Writer:
         if self._timer:
             self._timer.cancel()
         self._timer = None
-        if not self._commit and self._done < self._queued:
+        if not self._commit and not self._closed and self._done < self._queued:
             self._commit = self._loop.create_task(self._write())
 
     async def _write(self) -> None:
@@ -146,11 +148,17 @@ class Writer:
             self._fail(str(error))
             self._flush_in(RETRY_S)
             return
+        except Exception as error:  # our bug, and these entries would fail again: count them, and carry on
+            log.exception("journal: cannot store %d entries", len(batch.rows))
+            self._dropped, self._lost = self._dropped + len(batch.rows), self._lost + len(batch.rows)
+            self._forget(batch)
+            self._fail(f"an entry cannot be stored: {error!r}")
+            self._flush_in(RETRY_S)
+            return
         finally:
             self._commit = self._busy_since = None
         self._done = queued
-        self._waiting -= len(batch.rows)
-        self._waiting_bytes -= _size(batch.rows)
+        self._forget(batch)
         self.stored_seq = batch.rows[-1][0].seq if batch.rows else self.stored_seq
         if (self._dropped and not self._waiting) or begun_again:
             dropped, self._dropped = self._dropped, 0
@@ -162,6 +170,10 @@ class Writer:
         if self._done < self._queued:
             self._flush_in(URGENT_S)
 
+    def _forget(self, batch: Batch) -> None:
+        self._waiting -= len(batch.rows)
+        self._waiting_bytes -= _size(batch.rows)
+
     def _commit_or_begin_again(self, batch: Batch) -> bool:
         try:
             self._store.commit(batch)
@@ -170,8 +182,8 @@ class Writer:
                 raise
             log.error("journal: %s; it is kept as %s, and a new one begins", error, self._store.set_aside())
             self._store.commit(batch)
-            return True
-        return False
+        begun_again, self._store.lacks_files = self._store.lacks_files, False
+        return begun_again
 
     def _fail(self, reason: str) -> None:
         if not self._error:

@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -67,13 +67,13 @@ def _verdict_of(part: PartClosed) -> Verdict:
     )
 
 
-def feed_line(rows: Iterable[Row], line: Line) -> Iterator[Judged]:
+def feed_line(rows: Iterable[Row], line: Line, heirs: Mapping[str, str] = {}) -> Iterator[Judged]:
     """A record goes to the station that has its source now; all else to the station that it was told to."""
     by_source = {source: station for station in line.stations.values() for source in station.config.sources}
 
     def station_for(entry: Entry) -> Station | None:
         source = getattr(entry.event, "source", None)
-        return line.stations.get(entry.station) if source is None else by_source.get(source)
+        return line.stations.get(heirs.get(entry.station, entry.station)) if source is None else by_source.get(source)
 
     return feed(rows, station_for)
 
@@ -93,10 +93,16 @@ def as_it_ran(journal: Journal, swap: Swap = _same) -> Iterator[Judged]:
 
 def through(journal: Journal, line: Line) -> Iterator[Judged]:
     """With another configuration, which takes over from the journal only the state that it cannot work out."""
+    sources = journal.query("SELECT DISTINCT source FROM log WHERE source IS NOT NULL")
+    if strangers := [source for (source,) in sources if source not in line.config.sources]:
+        log.warning("%s has no source %s, whose records are left out", line.config.path, ", ".join(strangers))
+    heirs: dict[str, str] = {}
     for place, (checkpoint, rows) in enumerate(_stretches(journal)):
+        if checkpoint and (not heirs or checkpoint.cause != "routine"):
+            heirs = line.heirs(checkpoint.state)
         if checkpoint and (place == 0 or checkpoint.cause == "gap"):
             line.restore(checkpoint.state)
-        yield from feed_line(rows, line)
+        yield from feed_line(rows, line, heirs)
 
 
 def _stretches(journal: Journal) -> Iterator[tuple[Checkpoint | None, Iterator[Row]]]:

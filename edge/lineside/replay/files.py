@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, count
+from itertools import chain, count, islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,6 +21,8 @@ from lineside.replay.driver import Judged, as_it_ran, feed, feed_line, through
 from lineside.settings import unknown
 from lineside.station import Line, Station
 
+_HEAD_RECORDS = 100  # in which channels are looked for, as a gauge may report them one at a time
+
 
 def with_model(
     paths: Sequence[Path], options: ReadOptions, model: Model, channel: str = "", budget: float | None = None
@@ -29,6 +31,11 @@ def with_model(
     if model.card.kind not in checks.KINDS:
         raise unknown(model.name, model.card.kind, checks.KINDS, "kind of model")
     shape = pkgutil.resolve_name(checks.KINDS[model.card.kind])
+    if any(map(is_journal, paths)):
+        rows = _journal_rows(paths, ("curve",) if shape.takes == "curve" else RECORD_KINDS, options.source)
+    else:
+        rows = _numbered(chain.from_iterable(read_records(paths, options)))
+    head = list(islice(rows, _HEAD_RECORDS))
     stations: dict[str, Station] = {}
 
     def station_for(entry: Entry) -> Station:
@@ -39,16 +46,13 @@ def with_model(
                 raise UserError(
                     f"{model.name} judges curves, and these are readings: curves need id, angle_deg, torque_nm"
                 )
-            own = {"channel": _channel(record, model, channel)} if shape.takes == "channel" else {}
+            own = {"channel": _channel(record, head, model, channel)} if shape.takes == "channel" else {}
             check = shape(kind=model.card.kind, source=record.source, model=model.name, false_alarm_every=budget, **own)
             config = StationConfig(sources=(record.source,), checks=(CheckConfig(check.kind, check),), latch=False)
             stations[record.source] = Station(config, {model.name: model})
         return stations[record.source]
 
-    kinds = ("curve",) if shape.takes == "curve" else RECORD_KINDS
-    if not any(map(is_journal, paths)):
-        return feed(_numbered(chain.from_iterable(read_records(paths, options))), station_for)
-    return feed(_journal_rows(paths, kinds, options.source), station_for)
+    return feed(chain(head, rows), station_for)
 
 
 def with_config(paths: Sequence[Path], options: ReadOptions, line: Line) -> Iterator[Judged]:
@@ -89,10 +93,12 @@ def _numbered(records: Iterable[Record]) -> Iterator[Row]:
     return ((Entry(seq, 0.0, "", record), None) for seq, record in zip(count(1), records))
 
 
-def _channel(record: Record, model: Model, wanted: str) -> str:
+def _channel(record: Record, head: Sequence[Row], model: Model, wanted: str) -> str:
     """Empty when each row is a whole window."""
     curve = isinstance(record, Curve)
-    names = list(CURVE_CHANNELS if curve else (name for name, v in record.values.items() if not isinstance(v, str)))
+    kin = [record, *(e.event for e, _ in head if isinstance(e.event, Reading) and e.event.source == record.source)]
+    numeric = {name: None for one in kin for name, value in one.values.items() if not isinstance(value, str)}
+    names = list(CURVE_CHANNELS if curve else numeric)
     by_key = {channel_key(name): name for name in names}
     if wanted:
         if channel_key(wanted) not in by_key:
@@ -115,12 +121,14 @@ def _addressed(records: Iterable[Record], config: Config, source: str | None) ->
         if columns not in plans:
             plans[columns] = _plan(columns, config, source)
         for name, channels in plans[columns].items():
+            fixed = getattr(config.sources[name], "program", "")
+            program = record.program or (str(fixed) if isinstance(fixed, (str, int)) else "")
             if columns is None:
-                yield replace(record, source=name)
+                yield replace(record, source=name, program=program)
             else:
                 values = {channel: record.values[column] for channel, column in channels.items()}
                 units = {c: record.units[column] for c, column in channels.items() if column in record.units}
-                yield replace(record, source=name, values=values, units=units)
+                yield replace(record, source=name, program=program, values=values, units=units)
 
 
 def _plan(columns: tuple[str, ...] | None, config: Config, source: str | None) -> dict[str, dict[str, str]]:

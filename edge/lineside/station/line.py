@@ -13,6 +13,13 @@ from lineside.station.slot import SHIPPED, model_name
 from lineside.station.station import Station, StationState
 
 
+def _decode(state: bytes) -> dict[str, StationState]:
+    try:
+        return msgspec.msgpack.decode(state, type=dict[str, StationState])
+    except msgspec.DecodeError as error:
+        raise UserError(f"a checkpoint in the journal is damaged: {error}") from error
+
+
 def read_model(config: Config, name: str) -> Model:
     if name.startswith(SHIPPED):
         return Model.read(shipped("exported_models") / name.removeprefix(SHIPPED))
@@ -43,6 +50,28 @@ class Line:
         return msgspec.msgpack.encode({name: station.state() for name, station in self.stations.items()})
 
     def restore(self, state: bytes) -> None:
-        for name, own in msgspec.msgpack.decode(state, type=dict[str, StationState]).items():
-            if name in self.stations:
-                self.stations[name].restore(own)
+        """The state may be another configuration's. What has a new name is known by what it reads."""
+        before = _decode(state)
+        heirs = self._heirs(before)
+        checks = {(heirs.get(name, name), check): s for name, own in before.items() for check, s in own.checks.items()}
+        slots = {(name, slot.name): slot for name, station in self.stations.items() for slot in station.slots}
+        orphans = {own.subject: own for key, own in checks.items() if key not in slots}
+        for key, slot in slots.items():
+            if learned := checks.get(key) or orphans.get(slot.subject):
+                slot.restore(learned)
+        for name, station in self.stations.items():
+            if states := [before[old] for old, heir in heirs.items() if heir == name]:
+                station.restore(states[0])
+                for merged in states[1:]:
+                    station.panel.adopt(merged.panel)
+
+    def heirs(self, state: bytes) -> dict[str, str]:
+        """For the stations in that state, their names now."""
+        return self._heirs(_decode(state))
+
+    def _heirs(self, before: dict[str, StationState]) -> dict[str, str]:
+        heirs = {name: name for name in before if name in self.stations}
+        for name, own in before.items():
+            if heir := next(filter(None, map(self.config.station_of, own.sources)), ""):
+                heirs.setdefault(name, heir)
+        return heirs

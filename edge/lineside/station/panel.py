@@ -75,7 +75,7 @@ class Panel(Struct):
     def hold(self, alarm: Alarm, key: str) -> Alarm:
         alarms = self.nok if alarm.finding.outcome is Outcome.NOK else self.unjudged
         alarms[key] = alarm
-        if len(alarms) > MAX_LATCHED and (oldest := next(iter(alarms))).startswith("\0"):
+        if len(alarms) > MAX_LATCHED and (oldest := next((key for key in alarms if key.startswith("\0")), key)) != key:
             del alarms[oldest]
         return alarm
 
@@ -84,7 +84,7 @@ class Panel(Struct):
         learning = finding.label == LEARNING and finding.outcome is Outcome.UNJUDGED
         if learning and not finding.shadow:
             self.learning[finding.name] = finding.reason
-        elif self.learning:
+        elif self.learning and (finding.shadow or finding.outcome is not Outcome.UNJUDGED):
             self.learning.pop(finding.name, None)
         if not self.drifts and finding.outcome is not Outcome.WARN:
             return
@@ -114,11 +114,15 @@ class Panel(Struct):
         ended = [self.drifts.pop(f"{check}\0{program}", None) for program in programs]
         return [AlarmEnded(alarm=drift.alarm) for drift in ended if drift]
 
-    def keep_only(self, checks: Collection[str], sources: Collection[str]) -> None:
+    def keep_only(self, checks: Collection[str], learners: Collection[str], sources: Collection[str]) -> None:
         """After a change of configuration, nothing would ever end what a removed check or source began."""
         self.drifts = {key: drift for key, drift in self.drifts.items() if drift.alarm.finding.name in checks}
-        self.learning = {check: reason for check, reason in self.learning.items() if check in checks}
+        self.learning = {check: reason for check, reason in self.learning.items() if check in learners}
         self.recording = {source: reason for source, reason in self.recording.items() if source in sources}
+
+    def adopt(self, other: "Panel") -> None:
+        """Takes over the latched alarms of a station that is gone."""
+        self.nok, self.unjudged = other.nok | self.nok, other.unjudged | self.unjudged
 
     def why(self) -> list[str]:
         """In words: the newest alarm of each colour, and all that stands."""

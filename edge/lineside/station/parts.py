@@ -20,6 +20,7 @@ class Part(Struct):
     findings: list[Finding] = []  # those that count
     values: dict[str, dict[str, float | str]] = {}  # by source and channel
     units: dict[str, dict[str, str]] = {}
+    opened_s: float = 0.0  # Unix time, for the time-out after a restart
 
     def admits(self, record: Record, expects: Mapping[str, int]) -> bool:
         """False when the record shows that the next part has arrived."""
@@ -33,9 +34,7 @@ class Part(Struct):
             return False
         if name and self.name:
             return name == self.name
-        if counter is None:
-            return self.counter is not None
-        return not self.record_seqs
+        return not self.record_seqs and (counter is not None or self.counter is not None)
 
     def add(self, seq: int, record: Record, findings: Sequence[Finding]) -> None:
         self.name, self.program = self.name or record.part, self.program or record.program

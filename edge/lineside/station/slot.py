@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from lineside.checks.base import Check, CheckSettings, LearnedSettings
 from lineside.config import CheckConfig
+from lineside.config.shapes import stops_parts
 from lineside.errors import UserError
 from lineside.model import Model
 from lineside.records import MAX_PROGRAMS, RECORDED, Curve, Finding, Outcome, Record, program_key
@@ -47,21 +48,27 @@ class _Running(Struct):
     stamp: dict[str, Any]
 
 
+def _is_learning(running: _Running) -> bool:
+    return not running.settings.shadow and bool(running.check.summary().get("parts_needed"))
+
+
 class Slot:
     def __init__(self, config: CheckConfig, models: Models) -> None:
         self.config, self.name, self._models = config, config.name, models
         self._running: dict[str, _Running] = {}
-        self._subject = " ".join([config.default.kind, *config.sources, config.default.channel])
+        self.subject = " ".join([config.default.kind, *config.sources, config.default.channel])
         self._by_channel = config.default.takes == "channel"
         self._has_failed = False
         self._try_all()
+        self._begins_by_learning = _is_learning(self._start(""))
 
     def _try_all(self) -> None:
         """A model that does not fit its check stops start-up, not the first part."""
         model = self._models.get(model_name(self.config.default))
         for program in {"", *self.config.programs, *(model.card.programs if model else ())}:
             running = self._start(program)
-            if program in self.config.programs and running.stamp["model"] and isinstance(running.check, _Refusal):
+            untrained = running.stamp["model"] and isinstance(running.check, _Refusal)
+            if untrained and program in self.config.programs and not running.settings.shadow:
                 raise UserError(f"{self.name}: {model_name(running.settings)} was not trained on program {program!r}")
 
     def judge(self, records: Sequence[Record]) -> list[Finding | None]:
@@ -107,13 +114,16 @@ class Slot:
             check = _Refusal(settings.kind, "unknown program", f"no {lacking} for {which}")
         else:
             check = settings.build(fitted)
-        interlock = settings.kind == "limits" if settings.interlock is None else settings.interlock
-        stamp = {"name": self.name, "shadow": settings.shadow, "interlock": interlock}
+        stamp = {"name": self.name, "shadow": settings.shadow, "interlock": stops_parts(settings)}
         return _Running(check, settings, stamp | {"model": model.sha256 if model else ""})
 
     def active(self, program: str) -> bool:
         settings = self.config.settings(program)
         return not settings.shadow and settings.complete()
+
+    def learning(self) -> list[bool]:
+        """For each program that has come by, or else for the first that will."""
+        return [_is_learning(running) for running in self._running.values()] or [self._begins_by_learning]
 
     def answers_to(self, which: str) -> bool:
         return which in ("", self.name, self.config.default.kind, *self.config.sources)
@@ -127,10 +137,10 @@ class Slot:
 
     def state(self) -> SlotState:
         states = {program: running.check.state() for program, running in self._running.items()}
-        return SlotState(self._subject, {program: state for program, state in states.items() if state is not None})
+        return SlotState(self.subject, {program: state for program, state in states.items() if state is not None})
 
     def restore(self, state: SlotState) -> None:
-        if state.subject == self._subject:
+        if state.subject == self.subject:
             for program, own in state.programs.items():
                 self._admit(program).check.restore(own)
 

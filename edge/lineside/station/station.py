@@ -43,6 +43,8 @@ class StationState(Struct):
     counter: int | None
     released: Outcome | None
     bypass: BypassStatus | None
+    sources: tuple[str, ...] = ()  # by which a station is known under a new name
+    latest_seq: int = 0
 
 
 class Station:
@@ -60,6 +62,7 @@ class Station:
         self.latest_seq = 0  # of a record
         self._counter: int | None = None  # the PLC's, for its latest part
         self._released: Outcome | None = None
+        self._has_begun = False
 
     def lamp(self) -> Lamp:
         return self.panel.lamp(bool(self.down))
@@ -79,6 +82,8 @@ class Station:
 
     def _judge(self, entries: list[Entry], source: str) -> list[Result]:
         records = cast("list[Record]", [entry.event for entry in entries])
+        if not self._has_begun:
+            self._begin()
         findings, sound = [], []
         for entry, record in zip(entries, records, strict=True):
             own, judgeable = _screen(record)
@@ -93,6 +98,13 @@ class Station:
                         own.append(finding)
         self.latest_seq = entries[-1].seq
         return list(map(self._conclude, entries, records, findings))
+
+    def _begin(self) -> None:
+        """A check that has no baseline is learning, even before its own source has spoken."""
+        self._has_begun = True
+        for slot in self.slots:
+            if all(slot.learning()):
+                self.panel.learning.setdefault(slot.name, "learning the baseline")
 
     def _conclude(self, entry: Entry, record: Record, findings: list[Finding]) -> Result:
         if all(finding.shadow for finding in findings):
@@ -126,8 +138,10 @@ class Station:
         return Result(verdict, notices)
 
     def _nobody_judges(self, record: Record) -> Finding:
-        if any(record.source in slot.config.sources and slot.active(record.program) for slot in self._joined):
-            return _unjudged("record", WAITING, "it is judged with the rest of its part")
+        for slot in self._joined:
+            programs = [record.program] if record.program else ["", *slot.config.programs]  # another record may name it
+            if record.source in slot.config.sources and any(map(slot.active, programs)):
+                return _unjudged("record", WAITING, "it is judged with the rest of its part")
         return _unjudged("record", RECORDED, "recorded only: no active check reads it")
 
     def _part_of(self, entry: Entry, record: Record, notices: list[Notice]) -> Part | None:
@@ -140,7 +154,7 @@ class Station:
         if self.part and not self.part.admits(record, expects):
             notices += self._give_up(entry, "the next part came")
         if expects and not self.part:
-            self.part = Part(entry.seq)
+            self.part = Part(entry.seq, opened_s=entry.time_s)
         return self.part
 
     def _close(self, part: Part, why: str = "") -> PartClosed:
@@ -155,6 +169,8 @@ class Station:
         ]
         if missing or not part.record_seqs:
             findings.insert(0, _unjudged("part", "missing", f"{why} with {', '.join(missing) or 'its record'} missing"))
+        elif unread := self._unread(part):
+            findings.insert(0, _unjudged("part", "missing", f"the part has no reading of {', '.join(unread)}"))
         counted = part.findings + [finding for finding in findings if not finding.shadow]
         closed = PartClosed(
             part=part.name,
@@ -170,6 +186,17 @@ class Station:
             self._released = closed.release
         return closed
 
+    def _unread(self, part: Part) -> list[str]:
+        """Where a part has room for each checked channel of a source, one read twice does not stand in for another."""
+        unread = []
+        for source, n in self.config.expects.items():
+            if n > 1 and source in self.config.by_channel and (values := part.values.get(source)):
+                slots = [slot for slot in self._readers[source] if slot.active(part.program)]
+                channels = {slot.config.settings(part.program).channel for slot in slots} - {""}
+                if len(channels) <= n:
+                    unread += [f"{source}.{channel}" for channel in sorted(channels - values.keys())]
+        return unread
+
     def _can_do_without(self, source: str, judged: set[str], program: str) -> bool:
         """Only if every check of that source has judged the part all the same."""
         readers = {slot.name for slot in self.slots if source in slot.config.sources and slot.active(program)}
@@ -180,7 +207,9 @@ class Station:
             return []
         closed = self._close(part, why)
         verdict = part.verdict(worst(f.outcome for f in closed.findings if not f.shadow), closed.findings, PART)
-        return [*self.panel.take(entry, verdict, PART, self.config.latch), closed]
+        notices = self.panel.take(entry, verdict, PART, self.config.latch)
+        self.panel.good &= closed.outcome is Outcome.OK
+        return [*notices, closed]
 
     def _tell(self, entry: Entry) -> list[Notice]:
         notices: list[Notice] = []
@@ -215,22 +244,27 @@ class Station:
             part.name = name or part.name
         else:
             notices = self._give_up(entry, "the next part came")
-            part = self.part = Part(entry.seq, name)
+            part = self.part = Part(entry.seq, name, opened_s=entry.time_s)
         if counter is not None:
             part.counter, self._counter, self._released = counter, counter, None
         return notices
 
     def state(self) -> StationState:
         checks = {slot.name: slot.state() for slot in self.slots}
-        return StationState(self.panel, checks, self.part, self._counter, self._released, self.bypass)
+        sources = self.config.sources
+        return StationState(
+            self.panel, checks, self.part, self._counter, self._released, self.bypass, sources, self.latest_seq
+        )
 
     def restore(self, state: StationState) -> None:
+        """Comes after its checks have been given their state."""
         self.panel, self.part, self.bypass = state.panel, state.part, state.bypass
-        self._counter, self._released = state.counter, state.released
-        self.panel.keep_only([slot.name for slot in self.slots], self.config.sources)
-        for slot in self.slots:
-            if slot.name in state.checks:
-                slot.restore(state.checks[slot.name])
+        self._counter, self._released, self.latest_seq = state.counter, state.released, state.latest_seq
+        learners = [slot.name for slot in self.slots if any(slot.learning())]
+        self.panel.keep_only([slot.name for slot in self.slots], learners, self.config.sources)
+        self._has_begun = False
+        if self.panel.good:
+            self._begin()
 
     def status(self) -> StationStatus:
         return StationStatus(
