@@ -44,7 +44,7 @@ class Data:
         self.bad = ~np.isin(self.columns["label"], ["OK", "releasable"])
         if "group" in self.columns:
             workpiece = np.unique(self.columns["group"], return_inverse=True)[1]
-            self.development, self.fold = workpiece % 3 == 0, workpiece % 5
+            self.development, self.fold = workpiece % 3 < 2, workpiece % 5
         else:
             tested = (self.columns["split_unseen_sizes"] == "test") | (self.columns["split_unseen_heads"] == "test")
             self.development = np.isin(np.arange(len(rows)), np.flatnonzero(~tested)[::3])
@@ -81,12 +81,12 @@ class Data:
         print(f"\n{title}")
         lines = [(way, outcomes, ~self.development) for way, outcomes in said.items()]
         if (said["as recorded"][self.development] != "").any():
-            lines.append(("as recorded, all", said["as recorded"], True))
+            lines += [(f"all: {way}", outcomes, True) for way, outcomes in said.items()]
         for way, outcomes, scored in lines:
             good, faults = (outcomes[scored & (outcomes != "") & own] for own in (~bad, bad))
             false, missed = (good != "ok").sum(), (faults != "nok").sum()
             print(
-                f"  {way:28} errors {100 * (false + missed) / (len(good) + len(faults)):5.2f} %"
+                f"  {way:33} errors {100 * (false + missed) / (len(good) + len(faults)):5.2f} %"
                 f"   caught {100 - 100 * missed / len(faults):6.2f} % (missed {missed} of {len(faults)})"
                 f"   false alarms {100 * false / len(good):.2f} % ({false} of {len(good)})",
                 flush=True,
@@ -141,7 +141,7 @@ def truncated():
     data = load("thread_wear")
     train = data.development & ~data.bad
     check = check_of(trained(data.some(train), groups=data.columns["group"][train].tolist()))
-    curves, shares = data.some(~data.development & ~data.bad)[::10], (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
+    curves, shares = data.some(~data.development & ~data.bad)[::5], (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
     print(f"\n{len(curves)} good thread-wear curves, cut short: green/nok, and the rest unjudged. Goal: none green")
     print(f"  {'share of the samples lost':34}", *(f"{share:8.0%}" for share in shares))
     for where in ("end", "start", "start, angle counted anew"):

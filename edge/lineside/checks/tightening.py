@@ -16,7 +16,7 @@ from lineside.model import Fitted, ProgramCard
 from lineside.records import Curve, Finding, Floats, Outcome, Record
 
 ABNORMAL = "abnormal"
-FOREST_SHARE = 0.8  # of the false-alarm budget; the distance has the rest
+FOREST_SHARE = 0.9  # of the false-alarm budget; the distance has the rest
 _OUTPUTS = ["scores"]  # a row: the distance, then each labelled fault's share of the vote, then an unnamed one's
 
 
@@ -85,7 +85,7 @@ class Tightening(Check):
             return Finding(check="tightening", outcome=Outcome.OK, score=round(score, 4))
 
         most = max(votes[:-1], default=0.0)
-        named = vote > min(most_votes, 0.5) and most > vote / 2
+        named = most > min(most_votes, 0.5) or (vote > most_votes and most > vote / 2)
         label = self._learned.faults[votes.index(most)] if named else ABNORMAL
         first, *others = self._comparer.departures(curve)
         words = [first.words, *(other.words for other in others[:1] if other.size > first.size / 4)]

@@ -10,7 +10,7 @@ _PEAK_MISSED = 0.98  # of the controller's own final torque
 
 
 class Ends(Struct, frozen=True, kw_only=True):
-    """None, or empty, where the training curves keep to no rule."""
+    """None, or 0, where the training curves keep to no rule."""
 
     start_deg: float | None  # the latest start, in the direction of turning
     start_nm: float | None  # the highest first torque
@@ -18,7 +18,7 @@ class Ends(Struct, frozen=True, kw_only=True):
     end_share: float | None  # the highest last torque, as a share of the curve's peak
     faults_end_loaded: bool  # some labelled faults end without a release
     longest_deg: float
-    stops_deg: list[tuple[float, float]]  # the total angles of a program that turns to a set angle
+    set_deg: float  # the shortest set angle, where the program turns to one
     gap_steps: float  # the largest step in angle, in mean steps
 
 
@@ -50,7 +50,6 @@ def cut_short(ends: Ends, record: Curve, curve: Aligned, abnormal: bool) -> str:
         return ""
     if curve.turned_deg.item(FIRST_SAMPLES) > ends.start_steps * step_deg:
         return "its start is missing, as it begins at full speed"
-    at_a_stop = any(low - 2 * step_deg <= total_deg <= high + step_deg for low, high in ends.stops_deg)
-    if ends.stops_deg and not at_a_stop and total_deg < ends.longest_deg:
-        return f"it ends after {total_deg:.0f} deg, where no good curve stops"
+    if total_deg < ends.set_deg - 2 * step_deg:
+        return f"it ends after {total_deg:.0f} deg, and good curves turn at least {ends.set_deg:.0f}"
     return ""

@@ -28,7 +28,6 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
         n_estimators: int = 159,
         max_features: float | str = "sqrt",
         max_samples: int | None = None,
-        criterion: str = "gini",
         splitter: str = "best",
         weighted: bool = True,
         n_jobs: int | None = None,
@@ -37,7 +36,6 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
         self.n_estimators = n_estimators
         self.max_features = max_features
         self.max_samples = max_samples
-        self.criterion = criterion
         self.splitter = splitter
         self.weighted = weighted
         self.n_jobs = n_jobs
@@ -59,9 +57,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
     def _grow(self, rows: NDArray[Any], codes: NDArray[Any], seed: int) -> tuple[Any, float]:
         drawn = np.random.default_rng(seed).integers(len(rows), size=min(self.max_samples or len(rows), len(rows)))
         times = np.bincount(drawn, minlength=len(rows))
-        tree = DecisionTreeClassifier(
-            criterion=self.criterion, splitter=self.splitter, max_features=self.max_features, random_state=seed
-        )
+        tree = DecisionTreeClassifier(splitter=self.splitter, max_features=self.max_features, random_state=seed)
         seen, unseen = np.flatnonzero(times), np.flatnonzero(times == 0)
         tree.fit(np.asfortranarray(rows[seen]), codes[seen], sample_weight=times[seen].astype(float), check_input=False)
         unseen = unseen[:: len(unseen) // _MOST_UNSEEN + 1]

@@ -60,7 +60,7 @@ def learn_ends(good: Floats, faults: Floats, windows: Windows) -> Ends:
         end_share=end_limit if windows.at_end and end_limit < 0.95 else None,
         faults_end_loaded=bool((faults[:, 2] > end_limit).sum() > 0.02 * len(faults)),
         longest_deg=float(total_deg.max()),
-        stops_deg=_stops(total_deg),
+        set_deg=_set_angle(total_deg),
         gap_steps=3 * _highest(largest_step),
     )
 
@@ -69,11 +69,11 @@ def _highest(values: ArrayLike) -> float:
     return float(np.quantile(np.asarray(values), _BAND[1]))
 
 
-def _stops(total_deg: Floats) -> list[tuple[float, float]]:
-    """The total angles, if nearly all are the same few."""
+def _set_angle(total_deg: Floats) -> float:
+    """The shortest of the total angles, if nearly all are the same few."""
     rising = np.sort(total_deg)
     clusters = np.split(rising, np.flatnonzero(np.diff(np.log(rising)) > 0.01) + 1)
-    narrow = sorted((len(cluster) for cluster in clusters if cluster[-1] < 1.01 * cluster[0]), reverse=True)
-    if len(rising) < 50 or sum(narrow[:_MOST_STOPS]) < 0.95 * len(rising):
-        return []
-    return [(0.998 * float(cluster[0]), 1.002 * float(cluster[-1])) for cluster in clusters]
+    narrow = sorted((cluster for cluster in clusters if cluster[-1] < 1.01 * cluster[0]), key=len)[-_MOST_STOPS:]
+    if len(rising) < 50 or sum(map(len, narrow)) < 0.95 * len(rising):
+        return 0.0
+    return 0.998 * float(min(cluster[0] for cluster in narrow))

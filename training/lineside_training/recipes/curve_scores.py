@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import TensorProto
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
@@ -43,9 +44,38 @@ _WEIGHTS = np.array([{"peak": 1.5, "angle": 1.5, "whole": 1.3}.get(name, 1.0) fo
 _CORE = 0.85  # the share of the curves that is trusted to be good
 _FAR = 8  # times the spread of the core's distances
 _TREE_ROWS = 12_000
-# Tools have limits on these, so the trees are offered them more often than any one bin.
-_LIMITED = np.flatnonzero(np.isin(NAMES, ["peak", "final", "angle"]))
-_OFFERED = np.concatenate([np.arange(len(NAMES)), np.repeat(_LIMITED, 3)])
+_LIMITED = np.flatnonzero(np.isin(NAMES, ["peak", "angle"]))
+# What a tool's program acts on is offered to the trees more often than any one bin.
+_OFFERS = {"peak": 4, "final": 4, "angle": 4, "reached": 2, "dwell": 2}
+_OFFERED = np.repeat(np.arange(len(NAMES)), [_OFFERS.get(name, 1) for name in NAMES])
+_EXCESS_DISTANCE = 2.0  # what one unit of excess adds to the distance
+
+
+class Scorer:
+    """Gives a row of scores: the distance, then with labelled faults the share of each and of an unnamed one."""
+
+    def __init__(self, views: Floats, good: Mask, kinds: NDArray[np.intp], faults: int, seed: int) -> None:
+        """`kinds` counts the `faults` from 1. A curve that is 0 there and is not `good` is left out."""
+        by_coarseness = [np.vstack(list(views[FINE, good])), *views[FINE.stop :, good]]
+        self._coarsest = len(by_coarseness) - 1
+        self._distance, self._excess = _Distance(by_coarseness, seed), _Excess(by_coarseness, int(good.sum()))
+        used = good | (kinds > 0)
+        self._vote = _Vote(views[:, used], kinds[used], faults, seed) if faults else None
+
+    def __call__(self, rows: Floats) -> Floats:
+        coarseness = np.minimum(rows[:, -1].round().astype(int), self._coarsest)
+        distance, excess = self._distance(rows, coarseness), self._excess(rows, coarseness)
+        if self._vote is None:
+            return np.column_stack([distance + _EXCESS_DISTANCE * excess])
+        return np.column_stack([distance, self._vote(rows), np.minimum(excess, 1)])
+
+    def export(self, graph: Graph) -> str:
+        last = graph.op("Min", graph.op("Round", graph.columns(FEATURES, len(NAMES) - 1)), self._coarsest)
+        coarseness = graph.op("Cast", last, to=TensorProto.INT64)
+        distance, excess = self._distance.export(graph, coarseness), self._excess.export(graph, coarseness)
+        if self._vote is None:
+            return graph.op("Add", distance, graph.op("Mul", excess, _EXCESS_DISTANCE))
+        return graph.op("Concat", distance, self._vote.export(graph), graph.op("Min", excess, 1.0), axis=1)
 
 
 def far_from_the_rest(rows: Floats) -> Mask:
@@ -75,55 +105,60 @@ def _scatter(rows: Floats) -> Floats:
     return np.asarray(np.maximum(rows.std(axis=0), (eighth_moment / 105) ** (1 / 8)))  # 105 for a normal distribution
 
 
-class Distance:
+class _Distance:
     """An SVDD of the good curves. Each coarseness has its own mean and scatter, so coarse is not taken for abnormal."""
 
-    def __init__(self, views: Floats, seed: int) -> None:
-        chosen = views[:, :, _COLUMNS].astype(float)
-        by_coarseness = [np.vstack(list(chosen[FINE])), *chosen[FINE.stop :]]
-        self._means = np.array([rows.mean(axis=0) for rows in by_coarseness])
-        self._gains = _WEIGHTS / np.maximum([_scatter(rows) for rows in by_coarseness], _FLOORS)
-        scaled = (by_coarseness[0] - self._means[0]) * self._gains[0]
+    def __init__(self, by_coarseness: list[Floats], seed: int) -> None:
+        chosen = [rows[:, _COLUMNS].astype(float) for rows in by_coarseness]
+        self._means = np.array([rows.mean(axis=0) for rows in chosen])
+        self._gains = _WEIGHTS / np.maximum([_scatter(rows) for rows in chosen], _FLOORS)
+        scaled = (chosen[0] - self._means[0]) * self._gains[0]
         whitening = _whitening(scaled / _WEIGHTS)
-        # With half of the curves outside, the sphere rests on the bulk and not on the strays.
-        # A narrow kernel follows good curves that come in several kinds, and leaves the gaps between them outside.
         rows = whitening.transform(scaled)
-        sigma = 0.3 * float(np.sqrt(2 * rows.var(axis=0).sum()))
-        sphere = SVDD(sigma=max(sigma, 0.3), reject=0.5, max_samples=500, random_state=seed).fit(rows)
+        # A narrow kernel follows good curves that come in several kinds, and leaves the gaps between them outside.
+        sigma = 0.3 * max(float(np.sqrt(2 * rows.var(axis=0).sum())), 1)
+        # With half of the curves outside, the sphere rests on the bulk and not on the strays.
+        sphere = SVDD(sigma=sigma, reject=0.5, max_samples=500, random_state=seed).fit(rows)
         self._pipeline = make_pipeline(whitening, sphere)
 
-    def __call__(self, rows: Floats) -> Floats:
-        coarseness = np.minimum(rows[:, -1].round().astype(int), len(self._means) - 1)
+    def __call__(self, rows: Floats, coarseness: NDArray[np.intp]) -> Floats:
         scaled = (rows[:, _COLUMNS] - self._means[coarseness]) * self._gains[coarseness]
         whitening, sphere = self._pipeline
         return np.asarray(np.sqrt(np.abs(sphere.remoteness(whitening.transform(scaled)) - np.log(sphere.level_))))
 
-    def export(self, graph: Graph) -> str:
-        last = graph.op("Min", graph.op("Round", graph.columns(FEATURES, len(NAMES) - 1)), len(self._means) - 1)
-        coarseness = graph.op("Cast", last, to=7)
+    def export(self, graph: Graph, coarseness: str) -> str:
         centred = graph.op("Sub", graph.columns(FEATURES, _COLUMNS), graph.op("Gather", self._means, coarseness))
         scaled = graph.op("Mul", centred, graph.op("Gather", self._gains, coarseness))
         remoteness = kernels.remoteness(graph, self._pipeline, scaled)
         return graph.op("Sqrt", graph.op("Abs", graph.op("Sub", remoteness, np.log(self._pipeline[-1].level_))))
 
 
-def _beyond_limits(good: Floats, rng: np.random.Generator) -> Floats:
-    """Good curves, each with one limited number moved out of range: a forest alone says nothing of what it never saw.
+class _Excess:
+    """How far peak torque or total angle lies past every good curve's. Neither a sphere nor a forest sees an edge.
 
-    The range ends close to a sharp edge of the good curves, and far from a thin tail.
+    The unit is the length of the good curves' tail on that side: short at a tool's shut-off, long where they thin out.
     """
-    rows = good[rng.integers(len(good), size=max(len(good) // 25, 12))]
-    tail = min(0.005 + 5 / len(good), 0.5)
-    extreme, inner = (np.quantile(good[:, _LIMITED], shares, axis=0) for shares in ([0, 1], [tail, 1 - tail]))
-    margin = extreme - inner + np.array([[-0.005], [0.005]])
-    side, column = rng.integers(2, size=len(rows)), rng.integers(len(_LIMITED), size=len(rows))
-    moved = extreme[side, column] + margin[side, column] * rng.uniform(1, 5, len(rows))
-    rows[np.arange(len(rows)), _LIMITED[column]] = moved
-    return rows
+
+    def __init__(self, by_coarseness: list[Floats], curves: int) -> None:
+        tail = min(0.005 + 5 / curves, 0.5)
+        outward = [np.hstack([rows[:, _LIMITED], -rows[:, _LIMITED]]) for rows in by_coarseness]
+        self._columns, signs = np.tile(_LIMITED, 2), np.repeat([1, -1], len(_LIMITED))
+        edges = np.array([rows.max(axis=0) for rows in outward])
+        units = 2 * (edges - [np.quantile(rows, 1 - tail, axis=0) for rows in outward]) + 0.01
+        self._edges, self._gains = edges * signs, signs / units
+
+    def __call__(self, rows: Floats, coarseness: NDArray[np.intp]) -> Floats:
+        past = (rows[:, self._columns] - self._edges[coarseness]) * self._gains[coarseness]
+        return np.asarray(past.max(axis=1, initial=0))
+
+    def export(self, graph: Graph, coarseness: str) -> str:
+        past = graph.op("Sub", graph.columns(FEATURES, self._columns), graph.op("Gather", self._edges, coarseness))
+        past = graph.op("Mul", past, graph.op("Gather", self._gains, coarseness))
+        return graph.op("Relu", graph.op("ReduceMax", past, graph.constant([1], np.int64)))
 
 
-class Vote:
-    """The weighted forest. `kinds` is 0 for a good curve, and counts the `faults` from 1."""
+class _Vote:
+    """The weighted forest, taught each curve as recorded, as resampled, and at one coarseness."""
 
     def __init__(self, views: Floats, kinds: NDArray[np.intp], faults: int, seed: int) -> None:
         self._faults = faults
@@ -132,25 +167,18 @@ class Vote:
             each = np.arange(len(kinds))
             shown.append(views[FINE.stop + each % (len(views) - FINE.stop), each])
         sampler = ImprovedSMOTE(ratio=0.2, most_growth=2, random_state=seed)
-        beyond = _beyond_limits(views[0, kinds == 0], np.random.default_rng(seed))
-        taught = [*(sampler.fit_resample(view, kinds) for view in shown), (beyond, np.full(len(beyond), faults + 1))]
-        rows, labels = zip(*taught, strict=True)
+        rows, labels = zip(*(sampler.fit_resample(view, kinds) for view in shown), strict=True)
         # Random cuts are several times quicker to grow, and their vote falls off smoothly between good and bad.
         self._forest = WeightedForest(
-            max_features=0.4,
-            max_samples=_TREE_ROWS,
-            criterion="entropy",
-            splitter="random",
-            n_jobs=-1,
-            random_state=seed,
-        ).fit(np.vstack(rows)[:, _OFFERED], np.concatenate(labels))
+            splitter="random", max_features=0.4, max_samples=_TREE_ROWS, n_jobs=-1, random_state=seed
+        )
+        self._forest.fit(np.vstack(rows)[:, _OFFERED], np.concatenate(labels))
 
     def __call__(self, rows: Floats) -> Floats:
-        """Each fault's share, and last that of a fault without a name."""
-        shares = np.zeros((len(rows), 2 + self._faults))
+        shares = np.zeros((len(rows), 1 + self._faults))
         shares[:, self._forest.classes_] = self._forest.predict_proba(rows[:, _OFFERED])
         return shares[:, 1:]
 
     def export(self, graph: Graph) -> str:
         shares = forest.shares(graph, self._forest, graph.columns(FEATURES, _OFFERED))
-        return graph.columns(shares, 1 + np.arange(self._faults + 1))
+        return graph.columns(shares, 1 + np.arange(self._faults))

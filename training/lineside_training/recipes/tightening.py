@@ -19,13 +19,13 @@ from lineside_training.export.graph import Graph
 from lineside_training.progress import progress
 from lineside_training.recipes.base import GOOD, Fit, Job, TooFew
 from lineside_training.recipes.curve_norms import ends_of, learn_band, learn_ends
-from lineside_training.recipes.curve_scores import FINE, Distance, Mask, Vote, far_from_the_rest
+from lineside_training.recipes.curve_scores import FINE, Mask, Scorer, far_from_the_rest
 from lineside_training.recipes.curve_windows import as_sent, choose_windows, halvings
 from lineside_training.report.tightening import Evidence
 
 MIN_GOOD, MIN_FAULTS, MAX_KINDS = 20, 3, 100
 _FOLDS = 5
-_STRETCHES = 25  # of the file, which stand in for groups: neighbours in time are alike
+_FEWEST_PARTS = 25  # for parts to stand in for groups
 _MOST_STRAYS = 0.08  # any more are a second kind of good curve
 _MOST_MISLABELLED = 0.03
 
@@ -51,13 +51,8 @@ def fit(job: Job) -> Fit:
     far = np.zeros(len(curves), bool)
     far[job.good] = far_from_the_rest(views[0, job.good])
     trusted = job.good & ~far if far.sum() <= max(2, _MOST_STRAYS * count) else job.good
-    votes = np.zeros((*views.shape[:2], 0))
-    if faults:
-        votes, trusted = _held_out_votes(views, kinds, trusted, folds, job.seed)
-    distances = np.zeros(views.shape[:2])
-    for held in folds:
-        distance = Distance(views[:, trusted & ~held], job.seed)
-        distances[:, held] = [distance(view[held]) for view in views]
+    scores, trusted = _held_out(views, kinds, trusted, folds, job.seed)
+    distances, votes = scores[:, :, 0], scores[:, :, 1:]
 
     tiers = [FINE, *(slice(view, view + 1) for view in range(FINE.stop, len(views)))]
     learned = Learned(
@@ -74,7 +69,7 @@ def fit(job: Job) -> Fit:
     )
     evidence = Evidence(job, curves, card, learned, distances, votes, trusted, far)
     return Fit(
-        graph=_graph(views, kinds, trusted, len(faults), job.seed),
+        graph=_graph(Scorer(views, trusted, kinds, len(faults), job.seed), views),
         card=msgspec.structs.replace(card, performance=evidence.performance()),
         channels=["angle_deg", "torque_nm"],
         units={"angle_deg": "deg", "torque_nm": "Nm"},
@@ -106,19 +101,17 @@ def _views(curves: Sequence[Curve], windows: Windows, seed: int) -> tuple[NDArra
 
 
 def _folds(job: Job) -> list[Mask]:
-    """Who is held out each time. Without groups, the curves of one part stay together."""
+    """Who is held out each time. Without groups or parts it is blocks in time order, as next week will differ too."""
     parts = [record.part for record in job.records]
     if job.groups is not None:
         groups = np.unique(job.groups, return_inverse=True)[1]
-    elif all(parts) and max(Counter(parts).values()) in range(2, len(parts) // _STRETCHES):
+    elif all(parts) and max(Counter(parts).values()) in range(2, len(parts) // _FEWEST_PARTS):
         groups = np.unique(parts, return_inverse=True)[1]
     else:
         groups = np.empty(len(parts), np.intp)
         for label in set(job.labels):
             same = np.flatnonzero(np.array(job.labels) == label)
-            groups[same] = np.arange(len(same)) * _STRETCHES // len(same)
-    if len(set(groups[job.good])) < 2:
-        raise TooFew("all good curves are in one group, so none can be held out: add groups, or leave that column out")
+            groups[same] = np.arange(len(same)) * _FOLDS // len(same)
     # Dealt out in turn, first the groups with most faults and then the largest, so that the folds are alike.
     good, bad = np.bincount(groups, job.good), np.bincount(groups, ~job.good)
     fold = np.empty(len(good), np.intp)
@@ -126,24 +119,28 @@ def _folds(job: Job) -> list[Mask]:
     return [fold[groups] == number for number in np.unique(fold[groups])]
 
 
-def _held_out_votes(
+def _held_out(
     views: Floats, kinds: NDArray[np.intp], trusted: Mask, folds: list[Mask], seed: int
 ) -> tuple[Floats, Mask]:
-    """Also takes from `trusted` the few that look more like the faults than most faults do, and then tries again."""
-    votes, spare = np.zeros((*views.shape[:2], kinds.max() + 1)), _MOST_MISLABELLED * trusted.sum()
+    """Scores by view and curve. A few good curves that look just like the faults are taken from `trusted`."""
+    faults, spare = int(kinds.max()), _MOST_MISLABELLED * trusted.sum()
+    scores = np.zeros((*views.shape[:2], 2 + faults if faults else 1))
     for _ in range(3):
-        for held in progress(folds, "forests"):
-            used = (trusted | (kinds > 0)) & ~held
-            vote = Vote(views[:, used], kinds[used], kinds.max(), seed)
-            votes[:, held] = [vote(view[held]) for view in views]
-        total = votes[0].sum(axis=1)
-        doubted = trusted & (total > np.clip(np.quantile(total[kinds > 0], 0.25), 0.5, 0.9))
+        for held in progress(folds, "folds"):
+            if (trusted & ~held).sum() < MIN_GOOD // 4:
+                raise TooFew("the good curves are in one group, or nearly: add groups, or leave that column out")
+            scorer = Scorer(views, trusted & ~held, kinds * ~held, faults, seed)
+            scores[:, held] = [scorer(view[held]) for view in views]
+        if not faults:
+            break
+        vote = scores[0, :, 1:-1].sum(axis=1)
+        doubted = trusted & (vote > np.clip(np.quantile(vote[kinds > 0], 0.25), 0.5, 0.9))
         if doubted.sum() > spare:
             break
         trusted, spare = trusted & ~doubted, spare - doubted.sum()
-        if doubted.sum() <= 0.02 * (kinds > 0).sum():
+        if doubted.sum() <= 0.02 * (kinds > 0).sum():  # too few to have misled the forest
             break
-    return votes, trusted
+    return scores, trusted
 
 
 def _calibrations(
@@ -165,20 +162,17 @@ def _calibrations(
 
 def _vote_thresholds(good: Floats, faults: Floats, every: Floats) -> Floats:
     """A vote has a ceiling and no tail to extrapolate: past the highest good one, the threshold goes halfway to 1."""
-    falling, reach = np.sort(good, axis=None)[::-1], good.shape[1] + 1
+    falling, reach = np.sort(np.minimum(good, 1), axis=None)[::-1], good.shape[1] + 1
     shares = np.interp((good.size + 1) / every, np.arange(1, good.size + 1), falling)
     shares += (1 - falling[0]) / 2 * np.maximum(1 - reach / every, 0)
-    # No false alarms are spent where no faults are to be had for them.
-    return np.asarray(np.maximum(shares, max(float(np.quantile(faults, 0.01)) / 2, 0.02)))
+    # Where good and bad lie apart, the threshold goes between them: false alarms would buy nothing there.
+    between = (shares + min(float(np.quantile(faults, 0.01)), 1)) / 2
+    return np.asarray(np.maximum(np.maximum(shares, between), 0.02))
 
 
-def _graph(views: Floats, kinds: NDArray[np.intp], trusted: Mask, faults: int, seed: int) -> Graph:
-    used = trusted | (kinds > 0)
-    scores: list[Distance | Vote] = [Distance(views[:, trusted], seed)]
-    if faults:
-        scores.append(Vote(views[:, used], kinds[used], faults, seed))
+def _graph(scorer: Scorer, views: Floats) -> Graph:
     graph = Graph(width=len(NAMES))
-    graph.output("scores", graph.op("Concat", *(score.export(graph) for score in scores), axis=1))
-    probes = np.vstack(list(views[:, :: len(kinds) // 150 + 1]))
-    graph.expect(probes, scores=np.column_stack([score(probes) for score in scores]))
+    graph.output("scores", scorer.export(graph))
+    probes = np.vstack(list(views[:, :: views.shape[1] // 150 + 1]))
+    graph.expect(probes, scores=scorer(probes))
     return graph

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lineside.checks.tightening import ABNORMAL, Learned, thresholds
+from lineside.checks.tightening import Learned, thresholds
 from lineside.drawing.chart import COLOURS, Chart
 from lineside.drawing.html import Html, panels, section, table
 from lineside.features.good_band import Comparer
@@ -144,7 +144,7 @@ class Evidence:
 
     def _names(self) -> Html:
         bad = np.flatnonzero(~self.job.good)
-        named = np.array([*self.learned.faults, ABNORMAL])[self.votes[0, bad].argmax(axis=1)]
+        named = np.array(self.learned.faults)[self.votes[0, bad, :-1].argmax(axis=1)]
         said = np.where(self._scores()[bad] > 1, named, "(missed)").tolist()
         return section(
             "The forest's first choice", confusion_table([self.job.labels[place] for place in bad.tolist()], said)
