@@ -15,7 +15,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 
 from lineside.checks.defect import RANGE_SHARE
 from lineside.features.defect import DefectCard, Preparer, beyond
-from lineside.model import ProgramCard
+from lineside.model import Calibration, ProgramCard
 from lineside.records import Floats, Reading
 from lineside.simulators import clusters
 from lineside_training.calibration import calibrate
@@ -62,7 +62,7 @@ def fit(job: Job, *, svm_only: bool = False) -> Fit:
         members=list(learned.members),
         risk=learned.plan is not None,
     )
-    calibration = calibrate(learned.scores[~defect], job.false_alarm_every / (1 - RANGE_SHARE))
+    calibration = _calibrate(learned, ~defect, job.false_alarm_every / (1 - RANGE_SHARE))
     outside = np.empty(len(defect))
     for held in np.array_split(np.arange(len(defect)), 10):
         outside[held] = beyond(table.matrix[held], *_range(np.delete(table.matrix, held, axis=0))).max(axis=1)
@@ -89,6 +89,14 @@ def fit(job: Job, *, svm_only: bool = False) -> Fit:
     )
 
 
+def _calibrate(learned: Learned, good: Mask, every: float) -> Calibration:
+    """Good parts score higher beside known defects, or in a new stretch of time. The budget must hold for both."""
+    found = [
+        calibrate(scores[good], every) for scores in (learned.scores, learned.shuffled_scores) if scores is not None
+    ]
+    return structs.replace(found[0], thresholds=np.max([each.thresholds for each in found], axis=0).tolist())
+
+
 def _range(matrix: Floats) -> tuple[Floats, Floats]:
     """Of a column that has no value here, any value is inside."""
     low, high = np.fmin.reduce(matrix), np.fmax.reduce(matrix)
@@ -104,7 +112,8 @@ def _from_defects(
     plan, tried = search.tune_svm(matrix, defect, tuning, seed)
     with stage("validating"):
         teams = [(search.SVM,)] if svm_only else search.TEAMS
-        plan, validated = search.choose_team(plan, teams, matrix, defect, _shuffled(5, defect, groups, seed + 1))
+        folds = _shuffled(5, defect, groups, seed + 1)
+        plan, validated, shuffled = search.choose_team(plan, teams, matrix, defect, folds)
     with stage("calibrating"):
         scores = search.held_out_scores(plan, matrix, defect, _in_time(defect, groups))
     weights = search.equal_weights(scores)
@@ -115,7 +124,8 @@ def _from_defects(
     some = matrix[:: max(len(matrix) // 1000, 1)]
     expected = ensemble.scores(some) @ weights * slope + offset
     graph.expect(Preparer(ensemble.inputs).features(some), score=expected, tolerance=5e-3, share=0.02)
-    return graph, Learned(ensemble.inputs, scores @ weights * slope + offset, plan.members, plan, tried, validated)
+    scores, shuffled = (found @ weights * slope + offset for found in (scores, shuffled))
+    return graph, Learned(ensemble.inputs, scores, plan.members, plan, tried, validated, shuffled)
 
 
 def _log_odds(scores: Floats, defect: Mask) -> tuple[float, float]:

@@ -164,19 +164,21 @@ def _stacked(folds: list[_Fold]) -> tuple[Floats, Mask, Folds]:
 
 def choose_team(
     plan: Plan, teams: Sequence[tuple[str, ...]], matrix: Floats, defect: Mask, folds: Folds
-) -> tuple[Plan, dict[str, float]]:
-    """The last of `teams` has everyone. The folds must be new to the SVM, whose search has flattered it on its own.
+) -> tuple[Plan, dict[str, float], Floats]:
+    """Gives the plan, each team's AUC, and the chosen members' held-out scores.
 
+    The last of `teams` has everyone. The folds must be new to the SVM, whose search has flattered it on its own.
     Members count equally: weights fitted to a few dozen defects would be noise.
     """
     everyone = teams[-1]
-    scores = held_out_scores(replace(plan, members=everyone), matrix, defect, folds)
-    scores = scores * equal_weights(scores)
+    raw = held_out_scores(replace(plan, members=everyone), matrix, defect, folds)
+    scores = raw * equal_weights(raw)
     aucs = {team: float(roc_auc_score(defect, scores[:, np.isin(everyone, team)].sum(axis=1))) for team in teams}
     best = max(teams, key=aucs.__getitem__)
     best = best if _clearly_beats(aucs[best], aucs[everyone]) else everyone
     best = best if aucs[best] > aucs[SVM,] else (SVM,)
-    return replace(plan, members=best), {" + ".join(team): auc for team, auc in aucs.items()}
+    named = {" + ".join(team): auc for team, auc in aucs.items()}
+    return replace(plan, members=best), named, raw[:, np.isin(everyone, best)]
 
 
 def equal_weights(scores: Floats) -> Floats:

@@ -33,6 +33,7 @@ class Learned:
     plan: Plan | None = None  # None for a model of good parts alone
     tried: dict[str, float] = field(default_factory=dict)  # AUCs in the SVM's search
     validated: dict[str, float] = field(default_factory=dict)  # AUC of each team
+    shuffled_scores: Floats | None = None  # `scores` are from stretches of time
 
 
 def describe(learned: Learned, defect: Mask, card: DefectCard, calibration: Calibration, every: float) -> Told:
