@@ -18,6 +18,7 @@ lint: .venv/.all
 
 soak: .venv/.all
 	$(BIN)/pytest -s --timeout 3600 tests/soak $(ARGS)
+	$(BIN)/pytest -n auto --timeout 3600 -m hypothesis --hypothesis-profile deep
 
 # `make bench ARGS=tightening` runs one. The rivals cap numpy, so they get an environment of their own.
 bench: $(UV)

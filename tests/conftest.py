@@ -12,6 +12,7 @@ from tests.rig import Rig  # noqa: E402
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("deep", settings.get_profile("seeded"), max_examples=1500)
 settings.load_profile("seeded")
 
 

@@ -177,9 +177,9 @@ def test_an_incomplete_part_is_not_shown_as_good(tmp_path):
     assert "1 of 2 from bore missing" in rows[1]["reason"]
 
 
-def test_records_from_before_the_scan_belong_to_the_part(tmp_path):
+def test_records_from_before_the_part_was_named_belong_to_it(tmp_path):
     with writing(tmp_path, two_stations("expects = { bore = 2 }")) as journal:
-        for event in (PartOpened(counter=1), bore(12.0), PartOpened(part="A"), bore(12.0), bore(12.0)):
+        for event in (PartOpened(counter=1), bore(12.0), bore(12.0, part="A"), bore(12.0)):
             journal.tell("op10", event)
     assert [row["part"] for row in table(journal.data)] == ["A", "A", ""]
     assert [row["part_outcome"] for row in table(journal.data, "--part", "A")] == ["ok", "ok"]

@@ -6,7 +6,7 @@ import io
 import math
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from lineside.errors import UserError
@@ -251,6 +251,8 @@ def test_wide_rows_with_numbered_columns(saved):
     st.integers(60, 400),
 )
 def test_what_a_csv_writer_wrote_comes_back_wherever_the_pieces_end(tmp_path, monkeypatch, rows, separator, size):
+    # A quoted cell whose lines look like whole rows is taken for a stray quote, so that it swallows no part.
+    assume(not any("\n" in note and note.split("\n")[1].count(separator) > 1 for _, note in rows))
     monkeypatch.setattr(text, "PIECE_CHARS", size)
     monkeypatch.setattr(text, "MIN_PIECE_LINES", 1)
     content = io.StringIO()

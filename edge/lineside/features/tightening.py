@@ -90,7 +90,7 @@ class Aligned:
 
     def coarseness(self, windows: Windows) -> int:
         """0 for a trace about as fine as the training curves, and one more for each halving of its samples."""
-        return max(0, math.ceil(math.log2(self.total_deg / len(self.torque_nm) / windows.step_deg / FINE_RATIO)))
+        return math.ceil(math.log2(max(self.total_deg / len(self.torque_nm) / windows.step_deg / FINE_RATIO, 1)))
 
 
 def centres(count: int) -> Floats:
