@@ -18,7 +18,7 @@ from lineside_training.papers import tightening as paper
 from lineside_training.papers.result import Trial
 from lineside_training.recipes import tightening
 from lineside_training.recipes.base import Job, TooFew
-from tests.curves import check_of, cut, trained
+from tests.curves import as_traced, check_of, cut, trained
 from tests.rig import json_lines, lineside
 
 RNG = np.random.default_rng(7)
@@ -80,6 +80,15 @@ def test_labelled_faults_are_named_despite_wrong_labels_and_unseen_ones_are_stil
     assert [finding.label for finding in check.judge(BAD["oil"][16:])].count("oil") >= 7
     assert [finding.label for finding in check.judge(BAD["stick-slip"])] == ["abnormal"] * 24
     assert alarms(check, FRESH) <= 1
+
+
+def test_a_trace_too_coarse_to_show_the_labelled_fault_is_unjudged():
+    def ticking(curve):
+        return replace(curve, torque_nm=curve.torque_nm - 3 * (np.arange(len(curve.time_s)) == len(curve.time_s) - 70))
+
+    check = check_of(trained([*GOOD[:100], *map(ticking, GOOD[100:120])], ["good"] * 100 + ["tick"] * 20))
+    assert {finding.label for finding in check.judge([ticking(curve) for curve in FRESH[:5]])} == {"tick"}
+    assert {finding.label for finding in check.judge([as_traced(curve, 50) for curve in FRESH[:5]])} == {"too-coarse"}
 
 
 def test_a_breakaway_that_turns_to_a_set_angle():

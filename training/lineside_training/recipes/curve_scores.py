@@ -49,6 +49,7 @@ _LIMITED = np.flatnonzero(np.isin(NAMES, ["peak", "angle"]))
 _OFFERS = {"peak": 4, "final": 4, "angle": 4, "reached": 2, "dwell": 2}
 _OFFERED = np.repeat(np.arange(len(NAMES)), [_OFFERS.get(name, 1) for name in NAMES])
 _EXCESS_DISTANCE = 2.0  # what one unit of excess adds to the distance
+_EXCESS_VOTE = 0.5  # the most that it adds to the vote: one good stray must not lift the threshold out of reach
 
 
 class Scorer:
@@ -67,7 +68,7 @@ class Scorer:
         distance, excess = self._distance(rows, coarseness), self._excess(rows, coarseness)
         if self._vote is None:
             return np.column_stack([distance + _EXCESS_DISTANCE * excess])
-        return np.column_stack([distance, self._vote(rows), np.minimum(excess, 1)])
+        return np.column_stack([distance, self._vote(rows), np.minimum(excess, _EXCESS_VOTE)])
 
     def export(self, graph: Graph) -> str:
         last = graph.op("Min", graph.op("Round", graph.columns(FEATURES, len(NAMES) - 1)), self._coarsest)
@@ -75,7 +76,7 @@ class Scorer:
         distance, excess = self._distance.export(graph, coarseness), self._excess.export(graph, coarseness)
         if self._vote is None:
             return graph.op("Add", distance, graph.op("Mul", excess, _EXCESS_DISTANCE))
-        return graph.op("Concat", distance, self._vote.export(graph), graph.op("Min", excess, 1.0), axis=1)
+        return graph.op("Concat", distance, self._vote.export(graph), graph.op("Min", excess, _EXCESS_VOTE), axis=1)
 
 
 def far_from_the_rest(rows: Floats) -> Mask:

@@ -64,13 +64,13 @@ def fit(job: Job) -> Fit:
     card = ProgramCard(
         labels=[job.good_label or GOOD, *faults],
         calibrations=_calibrations(distances, votes.sum(axis=2), tiers, trusted, job),
-        settings=msgspec.to_builtins(learned),
         trained_on={"good": int(trusted.sum()), "set_aside": count - int(trusted.sum()), "faults": len(curves) - count},
     )
     evidence = Evidence(job, curves, card, learned, distances, votes, trusted, far)
+    settings = msgspec.to_builtins(msgspec.structs.replace(learned, ends=learned.ends[: evidence.usable()]))
     return Fit(
         graph=_graph(Scorer(views, trusted, kinds, len(faults), job.seed), views),
-        card=msgspec.structs.replace(card, performance=evidence.performance()),
+        card=msgspec.structs.replace(card, settings=settings, performance=evidence.performance()),
         channels=["angle_deg", "torque_nm"],
         units={"angle_deg": "deg", "torque_nm": "Nm"},
         summary=evidence.summary(),

@@ -19,6 +19,7 @@ from lineside_training.recipes.base import Job
 from lineside_training.report.charts import calibration_chart, confusion_table
 
 _SUSPECTS, _DRAWN = 12, 4
+_STILL_CAUGHT = 0.7  # of the faults that fine traces show
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Evidence:
         """Above 1 is an alarm."""
         farthest, most_votes = thresholds(self.card, max(view - 1, 0), every or self.job.false_alarm_every)
         return np.asarray(np.maximum(self.distances[view] / farthest, self.votes[view].sum(axis=1) / most_votes))
+
+    def usable(self) -> int:
+        """How many coarsenesses are judged. A trace too coarse to show the labelled faults must not pass as green."""
+        caught = [(self._scores(view) > 1)[~self.job.good].sum() for view in range(1, len(self.distances))]
+        return next((place for place, count in enumerate(caught) if count < _STILL_CAUGHT * caught[0]), len(caught))
 
     def _faults(self) -> dict[str, NDArray[np.bool_]]:
         labels = np.array(self.job.labels)
@@ -99,7 +105,8 @@ class Evidence:
         return chart.line(curve.angle_deg, curve.torque_nm, colour=colour, width=1.1)
 
     def _band(self) -> Html:
-        usual = int(np.flatnonzero(self.trusted)[self.distances[0, self.trusted].argmin()])
+        comparer, some = Comparer(self.learned.windows, self.learned.band), np.flatnonzero(self.trusted)[:100].tolist()
+        usual = min(some, key=lambda place: comparer.departures(Aligned(self.curves[place]))[0].size)
         windows, curve = self.learned.windows, Aligned(self.curves[usual])
         first, last = sorted(
             curve.own_deg(curve.anchor_deg(windows) + np.array([-windows.before_deg, windows.after_deg]))
@@ -108,7 +115,7 @@ class Evidence:
         return section(
             "The good band",
             f"It holds 99 % of the good curves at each angle, once they are aligned on {anchor}.",
-            self._chart(usual, f"The most usual curve, {self._name(usual)}", "blue").html(),
+            self._chart(usual, f"A usual curve, {self._name(usual)}", "blue").html(),
             self._chart(usual, "Its ramp", "blue", x_range=(first, last), height=240).html(),
         )
 
@@ -153,7 +160,7 @@ class Evidence:
     def _coarse(self) -> Html:
         usual = self.learned.windows.total_deg / self.learned.windows.step_deg
         rows = []
-        for view in range(len(self.distances)):
+        for view in range(1 + self.usable()):
             alarm, fewest = self._scores(view) > 1, usual / FINE_RATIO / 2 ** (view - 1)
             trace = f"resampled, {fewest:,.0f} samples or more" if view else f"as recorded, about {usual:,.0f} samples"
             caught = "" if self.job.good.all() else f"{100 * alarm[~self.job.good].mean():.1f} %"
