@@ -84,11 +84,12 @@ def test_labelled_faults_are_named_despite_wrong_labels_and_unseen_ones_are_stil
 
 def test_a_trace_too_coarse_to_show_the_labelled_fault_is_unjudged():
     def ticking(curve):
-        return replace(curve, torque_nm=curve.torque_nm - 3 * (np.arange(len(curve.time_s)) == len(curve.time_s) - 70))
+        before_end = len(curve.time_s) - np.arange(len(curve.time_s))
+        return replace(curve, torque_nm=curve.torque_nm - 1.5 * (abs(before_end - 90) < 2))
 
     check = check_of(trained([*GOOD[:100], *map(ticking, GOOD[100:120])], ["good"] * 100 + ["tick"] * 20))
     assert {finding.label for finding in check.judge([ticking(curve) for curve in FRESH[:5]])} == {"tick"}
-    assert {finding.label for finding in check.judge([as_traced(curve, 50) for curve in FRESH[:5]])} == {"too-coarse"}
+    assert {finding.label for finding in check.judge([as_traced(curve, 30) for curve in FRESH[:5]])} == {"too-coarse"}
 
 
 def test_a_breakaway_that_turns_to_a_set_angle():
