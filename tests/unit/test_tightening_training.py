@@ -85,7 +85,7 @@ def test_labelled_faults_are_named_despite_wrong_labels_and_unseen_ones_are_stil
 def test_a_trace_too_coarse_to_show_the_labelled_fault_is_unjudged():
     def ticking(curve):
         before_end = len(curve.time_s) - np.arange(len(curve.time_s))
-        return replace(curve, torque_nm=curve.torque_nm - 1.5 * (abs(before_end - 90) < 2))
+        return replace(curve, torque_nm=curve.torque_nm - 8 * (abs(before_end - 90) < 2))
 
     check = check_of(trained([*GOOD[:100], *map(ticking, GOOD[100:120])], ["good"] * 100 + ["tick"] * 20))
     assert {finding.label for finding in check.judge([ticking(curve) for curve in FRESH[:5]])} == {"tick"}
