@@ -4,8 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.metrics import f1_score, recall_score
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.preprocessing import MinMaxScaler
 
 from lineside.errors import UserError
@@ -63,8 +64,8 @@ def run(trial: Trial) -> Result:
         figures=figures,
         notes=[
             f"The swarm has the paper's 20 particles and at most its 100 steps, but stops after {PATIENCE} without a "
-            "gain. Its fitness is accuracy over three folds. The paper does not say whether it tests on made-up "
-            "defects too; here only real rows are ever scored."
+            "gain. As in the paper, its fitness is accuracy on the balanced training set. The paper does not say "
+            "whether it tests on made-up defects too; here the test set holds only real rows."
         ],
     )
 
@@ -91,16 +92,18 @@ def _once(matrix: Floats, defect: Mask, seed: int, quick: bool) -> dict[tuple[st
     found = {}
     for name, sampler in SAMPLERS.items():
         swarm = ParticleSwarmSearch(
-            BalancedSVM(sampler=sampler).set_params(sampler__random_state=seed),
+            BalancedSVM(),
             {"C": (0.1, 100), "gamma": (0.1, 100)},
             scoring="accuracy",
+            cv=StratifiedKFold(3, shuffle=True, random_state=seed),
             particles=3 if quick else 20,
             steps=1 if quick else 100,
             patience=PATIENCE,
             n_jobs=None if quick else -1,
             random_state=seed,
         )
-        said = swarm.fit(train, taught).predict(test)
+        balanced = clone(sampler).set_params(random_state=seed).fit_resample(train, taught)
+        said = swarm.fit(*balanced).predict(test)
         found["accuracy", name] = float((said == truth).mean())
         found["F-measure", name] = f1_score(truth, said, zero_division=0)
         found["G-mean", name] = float(np.sqrt(recall_score(truth, said, average=None).prod()))

@@ -127,12 +127,9 @@ def _case(
 def _search(kernel: str, features: Floats, faulty: NDArray[np.bool_], rng: np.random.Generator, quick: bool) -> Any:
     some, steps = rng.permutation(len(features))[:SEARCH_SUBGROUPS], GRID[:1] if quick else GRID
     grid = {"C": steps} if kernel == "linear" else {"C": steps, "gamma": steps}
-    search = GridSearchCV(SVC(kernel=kernel, max_iter=MAX_ITERATIONS), grid, cv=5, refit=False)
-    return {
-        "kernel": kernel,
-        "max_iter": 40 * MAX_ITERATIONS,
-        **_fitted(search, features[some], faulty[some]).best_params_,
-    }
+    fixed = {"kernel": kernel, "coef0": float(kernel == "poly")}  # or a cubic would lack its lower powers
+    search = GridSearchCV(SVC(**fixed, max_iter=MAX_ITERATIONS), grid, cv=5, refit=False)
+    return fixed | {"max_iter": 40 * MAX_ITERATIONS} | _fitted(search, features[some], faulty[some]).best_params_
 
 
 def _fitted(estimator: Any, features: Floats, classes: NDArray[Any]) -> Any:

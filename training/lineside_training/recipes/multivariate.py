@@ -162,7 +162,7 @@ def _prior(process: Process) -> Floats:
     known = [3.0] if process.faults else []
     single = np.array([1, 1, 1, 0.3, *known])
     if process.subgroups:
-        return np.asarray(np.r_[0.3 * single, 8, 1, 0.5, 1, known, 2, 0.4, 0.7] / 100)
+        return np.asarray(np.r_[0.3 * single, 8, 1, 0.5, 0.5, known, 1.5, 0.3, 0.5] / 100)
     # A record of few long windows says little about how far the process wanders by itself.
     trust = min(len(process.good) / process.windows[-1] / TRUSTED_WINDOWS, 1)
     window = np.array([3, 2, 2, 1, *known, 2, 0.7, 1])
