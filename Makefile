@@ -3,6 +3,9 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
+# Tests start hundreds of processes, and each would compile numpy again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint soak bench models clean
 
 demo: .venv/.box

@@ -7,7 +7,8 @@ The graph takes `features` (float32, a row for each record) and, if the card lis
 import hashlib
 import math
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 import numpy as np
@@ -68,6 +69,8 @@ def sealed(content: bytes) -> bytes:
 
 
 class Model:
+    loaded: ClassVar[WeakValueDictionary[str, "Model"]] = WeakValueDictionary()  # by SHA-256, while in use
+
     def __init__(self, content: bytes, name: str) -> None:
         self.name, self.content = name, content
         self.sha256 = hashlib.sha256(content).hexdigest()
@@ -84,6 +87,7 @@ class Model:
             raise UserError(f"{name}: the model's card is damaged: {error}") from error
         if sealed(content.replace(metadata.get(SEAL_KEY, BLANK_SEAL).encode(), BLANK_SEAL.encode())) != content:
             raise UserError(f"{name}: the model is damaged: it does not match its own checksum")
+        self.loaded[self.sha256] = self
 
     @classmethod
     def read(cls, path: Path) -> "Model":
@@ -136,6 +140,7 @@ def open_session(content: bytes, name: str) -> Any:
     options.log_severity_level = 4
     # Spinning worker threads would cost a third of a core.
     options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = False  # each model's arena would keep its largest batch for good
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Weights in other files would escape the checksum, and nothing can be found below this.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", "/dev/null")

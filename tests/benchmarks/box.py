@@ -149,7 +149,7 @@ def everything(rig):
                     sims[name].tell(f"send {' '.join(map(str, next(rows).values()))}")
                 assert {fetch(daemon, f"/api/{view}")[0] for view in ("status", "live", "alarms", "overview")} == {200}
             assert daemon.status().devices["mqtt"].up
-            print(f"everything on: {memory_mb(daemon.process.pid):.0f} MB (goal 100)")
+            print(f"everything on: {memory_mb(daemon.process.pid):.1f} MB (goal 100)")
         finally:
             broker.terminate()
 

@@ -15,7 +15,7 @@ import msgspec
 from lineside import config as configuration
 from lineside.config import Config
 from lineside.control import SOCKET_NAME, Reply, Request, socket_path
-from lineside.daemon import systemd
+from lineside.daemon import memory, systemd
 from lineside.daemon.commands import Desk
 from lineside.daemon.core import Core
 from lineside.daemon.link import DeviceLink
@@ -30,10 +30,12 @@ log = logging.getLogger(__name__)
 TICK_S = 0.25
 HUNG_S = 10  # at one commit; from then on the watchdog goes hungry
 PRUNE_S = 3600
+TIDY_S = 10
 STARTING_S = 2  # a port that is found taken this early means that a second daemon was started by mistake
 
 
 def run(config: Config) -> None:
+    memory.use_one_heap()
     line = Line(config)
     for service in config.services.values():
         log.info("%s", service.describe(config.box))
@@ -92,13 +94,16 @@ class Daemon:
 
     async def _keep_time(self) -> None:
         core, started_s = self._core, time.monotonic()
-        prune_s = started_s
+        prune_s = tidy_s = started_s
         while not self._stop.is_set():
             if core.taken.done() and time.monotonic() < started_s + STARTING_S:
                 raise UserError(f"{core.taken.result().name}: {core.taken.result().trouble}")
             core.tick()
             if core.writer.busy_s() < HUNG_S:
                 systemd.notify("WATCHDOG=1")
+            if time.monotonic() >= tidy_s:
+                tidy_s = time.monotonic() + TIDY_S
+                memory.give_back()
             config = core.line.config
             if config.keep_days and core.clock.is_set and time.monotonic() >= prune_s:
                 prune_s = time.monotonic() + PRUNE_S

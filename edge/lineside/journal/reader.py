@@ -37,6 +37,7 @@ class Journal:
         with self._reading(), contextlib.ExitStack() as undo:
             self.connection = connection or sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)
             undo.callback(self.connection.close)  # or a failed attempt would keep its lock
+            self.connection.execute("PRAGMA cache_size = -256")  # in kB; the system caches the file anyway
             self._empty = is_empty(self.connection, self.path)
             undo.pop_all()
 

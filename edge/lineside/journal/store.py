@@ -41,6 +41,7 @@ class Store:
             self._connection = sqlite3.connect(self.path, timeout=1)
             empty = is_empty(self._connection, self.path)
             self._connection.execute("PRAGMA journal_mode = WAL")
+            self._connection.execute("PRAGMA cache_size = -512")  # in kB; appending touches few pages
             self._connection.execute("PRAGMA synchronous = FULL")
             self._connection.execute(f"PRAGMA journal_size_limit = {8 * 2**20}")
             if empty:

@@ -121,10 +121,10 @@ def configuration(journal: Journal, sha256: str) -> str:
         raise UserError("that is a model, not a configuration") from error
 
 
-@functools.lru_cache(4)
+@functools.lru_cache(2)
 def _model(journal_path: Path, sha256: str) -> Model:
     with Journal(journal_path) as journal:
-        return Model(journal.file(sha256), sha256[:12])
+        return Model.loaded.get(sha256) or Model(journal.file(sha256), sha256[:12])
 
 
 def _listed(row: Row) -> View:

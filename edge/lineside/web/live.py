@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lineside.errors import UserError
 from lineside.journal.reader import Journal
-from lineside.records import CURVE_CHANNELS, Curve, Finding, Reading, Verdict, program_key
+from lineside.records import Curve, Finding, Reading, Verdict, program_key
 from lineside.spc.capability import capability
 from lineside.spc.shewhart import individuals
 from lineside.status import CheckStatus, Status
 from lineside.web.history import View, drawn
 
 POINTS = 125  # on a chart
-KEPT = 500  # of each source, which may carry several programs and channels
+KEPT = 250  # of each source, which may carry several programs and channels
 MIN_FOR_CAPABILITY = 30
 
 
@@ -38,7 +39,8 @@ class Live:
         panels: dict[str, list[View]] = {name: [] for name in status.stations}
         for source, device in status.devices.items():
             if device.role == "source" and device.station in panels:
-                self._catch_up(journal, source)
+                checks = status.stations[device.station].checks
+                self._catch_up(journal, source, {c.channel for c in checks if c.channel and source in c.sources})
                 if source in self._curves:
                     panels[device.station].append({"panel": "curve", "key": source, "record": self._curves[source]})
         for name, station in status.stations.items():
@@ -52,18 +54,20 @@ class Live:
                 panels[name] += self._control_chart(source, channel, checks)
         return panels
 
-    def _catch_up(self, journal: Journal, source: str) -> None:
+    def _catch_up(self, journal: Journal, source: str, channels: set[str]) -> None:
         points = self._points.setdefault(source, deque(maxlen=KEPT))
         rows = list(journal.rows(source=source, after=points[-1].seq if points else 0, newest_first=True, limit=KEPT))
         for entry, verdict in reversed(rows):
             record = entry.event
             assert verdict and isinstance(record, (Curve, Reading))
-            channels = CURVE_CHANNELS if isinstance(record, Curve) else record.values
             judged = any(finding.name for finding in verdict.findings)  # a loosening or a fault is no point
             numbers = {channel: record.number(channel) for channel in channels} if judged else {}
-            points.append(Point(entry.seq, verdict, numbers, record.units))
-        if rows and isinstance(rows[0][0].event, Curve):
-            self._curves[source] = drawn(journal, rows[0][0], points[-1].verdict)
+            units = {channel: record.units[channel] for channel in channels.intersection(record.units)}
+            findings = [replace(finding, model="") for finding in verdict.findings]  # hashes would fill the memory
+            points.append(Point(entry.seq, replace(verdict, config="", findings=findings), numbers, units))
+        for entry, verdict in rows[:1]:
+            if verdict and isinstance(entry.event, Curve):
+                self._curves[source] = drawn(journal, entry, verdict)
 
     def _control_chart(self, source: str, channel: str, checks: list[CheckStatus]) -> list[View]:
         points = _latest([p for p in self._points.get(source, ()) if math.isfinite(p.numbers.get(channel, math.nan))])

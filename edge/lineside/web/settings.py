@@ -1,7 +1,10 @@
 """The `[web]` table."""
 
+import contextlib
 import ipaddress
+import os
 import ssl
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +22,18 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+@contextlib.contextmanager
+def _no_authorities() -> Iterator[None]:
+    """Importing aiohttp loads every certificate authority for its client, which the page never uses."""
+    before = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        yield
+    finally:
+        del os.environ["SSL_CERT_FILE"]
+        os.environ.update({"SSL_CERT_FILE": before} if before else {})
 
 
 class WebSettings(ServiceSettings, frozen=True, kw_only=True):
@@ -64,6 +79,7 @@ class WebSettings(ServiceSettings, frozen=True, kw_only=True):
         return f"listens on {self.address(self.port)}, {'with a' if self.password() else 'without a'} password"
 
     def open(self, link: Link, box: Box) -> Device:
-        from lineside.web.server import Server  # aiohttp is large, and `check` and `replay` do without
+        with _no_authorities():
+            from lineside.web.server import Server  # aiohttp is large, and `check` and `replay` do without
 
         return Server(self, link, box)

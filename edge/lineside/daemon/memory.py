@@ -1,0 +1,18 @@
+"""Keeping the daemon small. Both calls are glibc's, and do nothing elsewhere."""
+
+import contextlib
+import ctypes
+
+_M_ARENA_MAX = -8
+
+
+def use_one_heap() -> None:
+    """Each thread would otherwise keep megabytes of its own."""
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def give_back() -> None:
+    """Loading a model or answering the page leaves megabytes behind, freed but not returned."""
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
