@@ -56,6 +56,12 @@ def test_each_fault_is_caught_named_and_placed(fault):
         assert f"from {finding.details['from_deg']:.0f}"[:-1] in finding.reason
 
 
+def test_a_measures_stretch_does_not_read_as_the_bands_limits():
+    (finding,) = CHECK.judge([replace(GOOD[0], torque_nm=1.5 * GOOD[0].torque_nm)])
+    (peak,) = (words for words in finding.reason.split("; ") if words.startswith("peak torque"))
+    assert "above the good band, seen on the curve from" in peak
+
+
 def test_the_reason_is_in_the_curves_own_angle():
     curve = GOOD[0]
     rubbing = (curve.angle_deg > 400) & (curve.angle_deg < 800)

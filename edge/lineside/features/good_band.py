@@ -134,7 +134,9 @@ class Comparer:
                 from_deg, to_deg = value, edge
             size = weight * abs(value - edge) / max(high - low, self._least[unit])
             amount = f"{value:.0f}" if value >= 100 else f"{value:.3g}"
-            yield _departure(curve, size, f"{words} of {amount} {unit} is {_past(percent)}", from_deg, to_deg, percent)
+            # Without the last words, the stretch of angle would read as the band's own limits.
+            reason = f"{words} of {amount} {unit} is {_past(percent)}, seen on the curve"
+            yield _departure(curve, size, reason, from_deg, to_deg, percent)
 
 
 def _past(percent: float) -> str:
