@@ -8,6 +8,7 @@ from lineside.records import Reading
 from lineside.simulators.patterns import paper_windows
 from lineside_training import flow
 from lineside_training.commands import Call
+from lineside_training.commands.pattern import command
 from lineside_training.papers import patterns
 from lineside_training.papers.result import Trial
 from lineside_training.recipes import pattern, pattern_detector
@@ -50,6 +51,12 @@ def test_a_model_of_the_users_windows_names_rows_and_serves_on_a_stream(tmp_path
     last = judge(rng.standard_normal(70) + np.r_[np.zeros(50), np.linspace(0, 5, 20)], model=model, **GIVEN)[-1]
     assert last.label == "Verschleiß"
     assert last.details["size"] == pytest.approx(0.26, rel=0.3)
+
+
+def test_plain_readings_are_told_that_they_need_no_training(tmp_path):
+    (tmp_path / "bore.csv").write_text("value\n12.001\n11.998\n")
+    with pytest.raises(UserError, match=r"no column 'label'.*\n.*need no training"):
+        command.main([str(tmp_path / "bore.csv"), "--out", str(tmp_path / "m.onnx")], standalone_mode=False)
 
 
 def test_the_papers_windows_are_named_near_the_bayes_limit():

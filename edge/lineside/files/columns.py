@@ -11,6 +11,10 @@ MAX_COLUMNS = 20_000
 STANDARD = ("id", "time", "program", "part", "label", "group", "step", "time_s", "angle_deg", "torque_nm", VALUE)
 
 
+class NoColumn(UserError):
+    """The table lacks a column that was asked for."""
+
+
 class Columns:
     """`names` are the headings without their units. Ours, such as `id` and `value`, are in lower case."""
 
@@ -66,7 +70,7 @@ class Columns:
         found = name if name in self.positions else self.find(name)
         if found is None:
             hint = f"; name yours with --column {name}=NAME" if name in STANDARD else ""
-            raise UserError(
+            raise NoColumn(
                 f"{self.path}: there is no column {self.unmatched.get(name, name)!r} in {self.listing()}{hint}"
             )
         if found in self._twice:
