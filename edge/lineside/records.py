@@ -99,7 +99,11 @@ class Curve(_Record, frozen=True, kw_only=True, tag="curve"):
         if len(self.angle_deg) != samples or len(self.time_s) not in (0, samples):
             return "the curve is cut short: its angle, torque and time differ in length"
         if samples < 8:
-            return f"the curve is cut short: it has {samples} samples" if samples else "the curve is empty"
+            return (
+                f"the curve is cut short: it has {samples} sample{'s' * (samples > 1)}"
+                if samples
+                else "the curve is empty"
+            )
         for name, axis in (("torque", self.torque_nm), ("angle", self.angle_deg), ("time", self.time_s)):
             span = float(axis.max()) - float(axis.min()) if len(axis) else 0.0
             if not math.isfinite(span):

@@ -97,7 +97,7 @@ def _counted(items: Iterable["Item"]) -> Iterator["Item"]:
     for item in items:
         count += item.record is not None
         yield item
-    log.info("%s records match", f"{count:,}")
+    log.info("1 record matches" if count == 1 else f"{count:,} records match")
 
 
 def _open(path: Path, out: Path | None) -> Journal:

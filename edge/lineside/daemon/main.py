@@ -51,8 +51,9 @@ def _only_daemon(config: Config) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            ports = [f", and has {port}" for s in config.devices().values() if (port := s.exclusive_port())]
-            raise UserError(f"another lineside is running on {config.data_dir}{''.join(ports)}") from None
+            ports = ", ".join(str(port) for s in config.devices().values() if (port := s.exclusive_port()))
+            held = f", and has {ports}" if ports else ""
+            raise UserError(f"another lineside is running on {config.data_dir}{held}") from None
         yield
 
 

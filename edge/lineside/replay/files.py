@@ -75,7 +75,7 @@ def with_journals(paths: Sequence[Path], source: str | None, line: Line | None =
 
 def open_journal(path: Path, source: str | None = None) -> Journal:
     if not is_journal(path):
-        raise UserError(f"{path} is not a journal: replay it on its own, with --model or --config")
+        raise UserError(f"{path} is not a journal: such a file needs --model or --config, and no journal beside it")
     journal = Journal(path)
     if source and not next(journal.rows(source=source, limit=1), None):
         known = [name for (name,) in journal.query("SELECT DISTINCT source FROM log WHERE source IS NOT NULL")]
