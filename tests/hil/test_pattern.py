@@ -30,6 +30,7 @@ def test_a_gauge_is_learned_watched_through_a_restart_and_learned_again(rig):
     assert play(60).outcome is Outcome.UNJUDGED
     tower.shows("flashing yellow")
     assert baseline(daemon)["parts_needed"] == 40
+    assert baseline(daemon)["learns_baseline"]
     assert play(60).outcome is Outcome.OK
     tower.shows("green")
     learned = baseline(daemon)

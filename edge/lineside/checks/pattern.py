@@ -133,7 +133,7 @@ class Pattern(Check):
             "sigma": known.sigma,
             "autocorrelation": known.autocorrelation,
             "subgroup": self._subgroup,
-            "learned": learner.learns,
+            "learns_baseline": learner.learns,
             "parts_needed": 0 if baseline else learner.room,
             "threshold": round(self._watch.threshold, 3) if self._watch else None,
             "notes": list(baseline.notes) if baseline else [_SAME] * learner.stuck(),

@@ -83,7 +83,7 @@ class Live:
             with contextlib.suppress(UserError):  # the values do not vary
                 view["capability"] = capability(values, individuals(values).sigma, view["low"], view["high"])
         title = source if channel == "value" else f"{source} {channel}"
-        learner = next((check.name for check in checks if check.programs.get(program, {}).get("learned")), None)
+        learner = next((check.name for check in checks if check.programs.get(program, {}).get("learns_baseline")), None)
         unit = points[-1].units.get(channel, "")
         return [
             view | {"panel": "chart", "key": f"{source}\0{channel}", "title": title, "unit": unit, "learner": learner}
