@@ -56,7 +56,7 @@ def bores_mm() -> Iterator[float]:
     rng = np.random.default_rng(3)
     for place, drift in enumerate(itertools.cycle(DRIFTS)):
         calm = 120 if place else 15
-        yield from (MEAN_MM + SIGMA_MM * z for z in itertools.islice(patterns.stream(rng, drift, calm), calm + 40))
+        yield from (MEAN_MM + SIGMA_MM * z for z in itertools.islice(patterns.stream(rng, drift, calm), calm + 85))
 
 
 def _spells(rows: Callable[..., Iterator[Row]], faults: tuple[str, ...], calm: int, bad: int) -> Iterator[Row]:
