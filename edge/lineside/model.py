@@ -140,7 +140,6 @@ def open_session(content: bytes, name: str) -> Any:
     options.log_severity_level = 4
     # Spinning worker threads would cost a third of a core.
     options.intra_op_num_threads = 1
-    options.enable_cpu_mem_arena = False  # each model's arena would keep its largest batch for good
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Weights in other files would escape the checksum, and nothing can be found below this.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", "/dev/null")

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lineside.simulators.patterns import PATTERNS, paper_windows
 from lineside.spc.nelson import violations
@@ -162,6 +163,7 @@ def synthetic_control(rng):
 
 
 def speed(rng):
+    threadpool_limits(1)  # as the commands do
     print("CPU time of `judge`, warm, in microseconds a reading")
     good = rng.standard_normal(20_000)
     cases = {

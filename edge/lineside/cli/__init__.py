@@ -1,6 +1,7 @@
 """The `lineside` command. Results go to standard output, progress and logs to standard error."""
 
 import logging
+import os
 from typing import Any
 
 import click
@@ -41,7 +42,9 @@ class Main(LazyGroup):
         return [*self.table, *_added()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.table:
+        if cmd_name in COMMANDS:  # before numpy: the box's matrices are small, and idle threads spin after each call
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        else:
             self.table = {**self.table, **_added()}
         return super().get_command(ctx, cmd_name)
 

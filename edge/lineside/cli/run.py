@@ -15,7 +15,6 @@ from lineside.cli.arguments import config_argument
 def run(path: Path) -> None:
     """Run the daemon. SIGHUP reloads the configuration and its models."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until the daemon is up, it would end the process
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy: its idle threads spin after every call
     from lineside import config
     from lineside.daemon import main
 
