@@ -9,6 +9,7 @@ import numpy as np
 
 from lineside.simulators.bolts import bolt
 from lineside.simulators.rexroth_folder import result_file
+from tests.processes import cpu_s, memory_mb
 from tests.rig import Rig
 
 IDLE_S, FILES = 20, 200
@@ -16,10 +17,6 @@ CONFIG = """
 sources.tool = { kind = "rexroth-folder", path = "drop" }
 stations.bench.checks = [{ kind = "limits", source = "tool", low = 42, high = 48 }]
 """
-
-
-def cpu_s(pid):
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def measure(rig, old_files):
@@ -38,10 +35,9 @@ def measure(rig, old_files):
         time.sleep(0.02)
     daemon.judged(FILES)
     each_ms = (cpu_s(pid) - idle_s) / FILES * 1000
-    memory_mb = int(Path(f"/proc/{pid}/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
     print(
         f"{old_files:7,} old files: start {start_s:.2f} s of CPU, idle {(idle_s - start_s) / IDLE_S:.2%} of a core"
-        f" (goal 0.5%), {each_ms:.1f} ms of CPU for each new file, {memory_mb:.0f} MB"
+        f" (goal 0.5%), {each_ms:.1f} ms of CPU for each new file, {memory_mb(pid):.0f} MB"
     )
 
 

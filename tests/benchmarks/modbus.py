@@ -16,6 +16,7 @@ from lineside.simulators.plc import PlcSimulator, generated
 from lineside.simulators.waveshare import WaveshareSimulator
 from lineside.sources.modbus_handover import COUNTER_PACE
 from tests.hil.modbus_lines import COUNTER, READY, VALUE, station
+from tests.processes import cpu_s
 from tests.rig import Rig
 
 SECONDS = 10
@@ -48,12 +49,9 @@ def device(table, kind, sim, keys=""):
 
 
 async def share_of_a_core(pid):
-    def used_s():
-        return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-    before, began = used_s(), time.monotonic()
+    before, began = cpu_s(pid), time.monotonic()
     await asyncio.sleep(SECONDS)
-    return f"{100 * (used_s() - before) / (time.monotonic() - began):.2f} %"
+    return f"{100 * (cpu_s(pid) - before) / (time.monotonic() - began):.2f} %"
 
 
 async def until(condition):

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import os
 import subprocess
 import sys
 
@@ -29,9 +30,11 @@ def run(*command, **options):
 
 def test_the_demo_runs_from_a_wheel_with_no_extra(tmp_path):
     uv = tool(".tools/bin/uv", "make test")
-    run(uv, "build", "--out-dir", tmp_path, ROOT)  # the wheel is built from the source archive
-    run(uv, "venv", "--python", sys.executable, tmp_path / "env")
-    run(uv, "pip", "install", "--python", tmp_path / "env", *tmp_path.glob("*.whl"))
+    # Offline, from what `make test` has left in uv's cache.
+    options = {"cwd": ROOT, "env": os.environ | {"UV_OFFLINE": "1", "UV_PROJECT_ENVIRONMENT": str(tmp_path / "env")}}
+    run(uv, "build", "--out-dir", tmp_path, **options)  # the wheel is built from the source archive
+    run(uv, "sync", "--frozen", "--no-dev", "--no-install-project", "--python", sys.executable, **options)
+    run(uv, "pip", "install", "--no-deps", "--python", tmp_path / "env", *tmp_path.glob("*.whl"), **options)
     lineside = tmp_path / "env/bin/lineside"
     assert not list(tmp_path.glob("env/lib/*/site-packages/sklearn"))
 
