@@ -24,6 +24,7 @@ LEARNING = "learning"  # the label of an `unjudged` finding whose check has too 
 
 RECORDED = "recorded"  # the same, of a record that no check is there to judge
 WAITING = "waiting"  # the same, of a record that is judged with the rest of its part
+NO_FAULT = (LEARNING, RECORDED, WAITING)  # these hold nothing against the record, so they do not latch
 
 
 class Outcome(StrEnum):

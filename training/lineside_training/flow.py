@@ -13,6 +13,7 @@ from lineside.files.atomic import write_atomically
 from lineside.files.dataset import read_labelled
 from lineside.model import MAX_MODEL_BYTES, Card
 from lineside.records import MAX_PROGRAMS, TIGHTENING, Curve, Outcome, Reading, Record, channel_key
+from lineside.text import printable
 from lineside_training.commands import Call
 from lineside_training.export.model_file import model_bytes
 from lineside_training.labels import good_label, listed
@@ -203,21 +204,16 @@ def write(
     write_atomically(call.out, content)
 
     for line in notes:
-        click.echo(_printable(line))
+        click.echo(printable(line))
     for program, fit in fits.items():
         if program:
             click.echo(f"Program {program!r}:")
         for line in fit.summary:
-            click.echo(_printable(f"  {line}" if program else line))
+            click.echo(printable(f"  {line}" if program else line))
     for line in (*warnings, *(f"{_name(key, ': ')}{line}" for key, fit in fits.items() for line in fit.warnings)):
-        log.warning("warning: %s", _printable(line))
+        log.warning("warning: %s", printable(line))
     click.echo(f"Wrote {call.out} ({len(content) / 1000:,.0f} kB) and its report, {page}")
 
 
 def _name(program: str, end: str = " ") -> str:
     return f"program {program!r}{end}" if program else ""
-
-
-def _printable(line: str) -> str:
-    """Labels and column names come from files, and must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)

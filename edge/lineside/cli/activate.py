@@ -55,7 +55,8 @@ def rollback(path: Path, instead_of: str | None) -> None:
     target = config.path.parent / name
     previous = _history(target)[-1]
     if target.exists():  # it may be the only copy
-        write_atomically(previous.with_stem(f"rolled-back-{_digest(target)}"), target.read_bytes())
+        content = target.read_bytes()
+        write_atomically(previous.with_stem(f"rolled-back-{hashlib.sha256(content).hexdigest()[:12]}"), content)
     click.echo(_swap(config, name, Model.read(previous)))
     previous.unlink()
 
@@ -78,10 +79,6 @@ def _folder(target: Path) -> Path:
 
 def _history(target: Path) -> list[Path]:
     return sorted((kept for kept in _folder(target).glob("*.onnx") if kept.stem.isdigit()), key=lambda k: int(k.stem))
-
-
-def _digest(target: Path) -> str:
-    return hashlib.sha256(target.read_bytes()).hexdigest()[:12]
 
 
 def _swap(config: Config, name: str, model: Model) -> str:

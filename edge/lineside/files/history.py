@@ -11,23 +11,13 @@ from lineside.errors import UserError
 from lineside.files.labels import GOOD, Labelled
 from lineside.journal.format import RECORD_KINDS
 from lineside.journal.reader import Journal
-from lineside.records import LEARNING, RECORDED, TIGHTENING, WAITING, Curve, Outcome, Reading, Record, Verdict
+from lineside.records import NO_FAULT, TIGHTENING, Curve, Outcome, Reading, Record, Verdict
 
-NO_FAULT = (LEARNING, RECORDED, WAITING)  # labels of `unjudged` findings that hold nothing against the record
 _BATCH = 256
 
 
-def sources_in(journal: Journal) -> dict[str, str]:
-    """Each source's name, with the kind of record that it sends. One look-up a source, however long the journal."""
-    found: dict[str, str] = {}
-    step = "SELECT source, kind FROM log WHERE source IS NOT NULL AND source > ? ORDER BY source LIMIT 1"
-    while row := journal.query(step, [max(found, default="")]):
-        found.update(row)
-    return found
-
-
 def choose_source(journal: Journal, source: str | None, *, curves: bool = False, station: str | None = None) -> str:
-    sources = sources_in(journal)
+    sources = journal.sources()
     if not sources:
         raise UserError(f"{journal.path}: the journal holds no records yet")
     if source is not None:

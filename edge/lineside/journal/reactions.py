@@ -8,7 +8,7 @@ from msgspec import Struct
 from lineside.events import Ack, Entry, Label
 from lineside.files.configurations import Configurations
 from lineside.journal.reader import Journal
-from lineside.records import LEARNING, RECORDED, WAITING, Outcome, Verdict
+from lineside.records import NO_FAULT, Outcome, Verdict
 
 
 class Acked(Struct, frozen=True):
@@ -40,7 +40,7 @@ class Reactions:
         """The first that covers it, and only if its alarm still stood then."""
         if verdict.outcome is Outcome.OK or not (found := self.ack_of_alarm(entry.station, entry.seq)):
             return None
-        counted = [f for f in verdict.findings if not f.shadow and f.label not in (LEARNING, RECORDED, WAITING)]
+        counted = [f for f in verdict.findings if not f.shadow and f.label not in NO_FAULT]
         raised = {finding.outcome for finding in counted} - {Outcome.OK}
         if raised == {Outcome.WARN}:
             after, good = self._next_good.get(verdict.source, (0, 0))

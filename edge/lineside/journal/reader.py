@@ -111,6 +111,14 @@ class Journal:
         """Random, and made with the file: with `seq` it names an entry for good."""
         return next((identity for (identity,) in self.query("SELECT id FROM identity")), "")
 
+    def sources(self) -> dict[str, str]:
+        """Each source's name, with the kind of record that it sends. One look-up a source, however long the log."""
+        found: dict[str, str] = {}
+        step = "SELECT source, kind FROM log WHERE source IS NOT NULL AND source > ? ORDER BY source LIMIT 1"
+        while row := self.query(step, [max(found, default="")]):
+            found.update(row)
+        return found
+
     def labels(self) -> dict[int, str]:
         """What people last called each record, by its `seq`."""
         events = (entry.event for entry, _ in self.rows(kinds=["label"]))

@@ -93,8 +93,7 @@ def as_it_ran(journal: Journal, swap: Swap = _same) -> Iterator[Judged]:
 
 def through(journal: Journal, line: Line) -> Iterator[Judged]:
     """With another configuration, which takes over from the journal only the state that it cannot work out."""
-    sources = journal.query("SELECT DISTINCT source FROM log WHERE source IS NOT NULL")
-    if strangers := [source for (source,) in sources if source not in line.config.sources]:
+    if strangers := [source for source in journal.sources() if source not in line.config.sources]:
         log.warning("%s has no source %s, whose records are left out", line.config.path, ", ".join(strangers))
     heirs: dict[str, str] = {}
     for place, (checkpoint, rows) in enumerate(_stretches(journal)):

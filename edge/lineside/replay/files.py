@@ -77,8 +77,7 @@ def open_journal(path: Path, source: str | None = None) -> Journal:
     if not is_journal(path):
         raise UserError(f"{path} is not a journal: such a file needs --model or --config, and no journal beside it")
     journal = Journal(path)
-    if source and not next(journal.rows(source=source, limit=1), None):
-        known = [name for (name,) in journal.query("SELECT DISTINCT source FROM log WHERE source IS NOT NULL")]
+    if source and source not in (known := journal.sources()):
         raise unknown(str(path), source, known, "source")
     return journal
 

@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from lineside.events import Alarm, AlarmEnded, Entry, Notice
 from lineside.lamp import Lamp
-from lineside.records import LEARNING, RECORDED, WAITING, Finding, Outcome, Verdict, program_key
+from lineside.records import LEARNING, NO_FAULT, RECORDED, Finding, Outcome, Verdict, program_key
 
 MAX_LATCHED = 100  # of each colour; the journal has them all, and the newest are enough to keep the lamp lit
-NOT_LATCHING = (LEARNING, RECORDED, WAITING)
 PART = "\0part"  # stands for the source of what is said about a whole part
 
 
@@ -56,7 +55,7 @@ class Panel(Struct):
             if finding.shadow:
                 if finding.outcome is Outcome.NOK:
                     notices.append(_alarm(entry, verdict, finding))
-            elif finding.outcome is Outcome.UNJUDGED and finding.label in NOT_LATCHING:
+            elif finding.outcome is Outcome.UNJUDGED and finding.label in NO_FAULT:
                 if finding.label == RECORDED:
                     self.recording[verdict.source] = finding.reason
             elif finding.outcome is verdict.outcome and not held:
