@@ -1,4 +1,4 @@
-"""What is judged, and what is said of it."""
+"""The records that are judged, and the findings and verdicts that are given on them."""
 
 import math
 import re
@@ -72,12 +72,12 @@ _RANK = {outcome: rank for rank, outcome in enumerate(Outcome)}
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
-    """Where nothing was said, nothing was judged."""
+    """Return the worst of the outcomes. With none, nothing was judged."""
     return max(outcomes, key=_RANK.__getitem__, default=Outcome.UNJUDGED)
 
 
 def channel_key(name: str) -> str:
-    """Names with the same key are one channel, however people space or capitalise them."""
+    """Return what is the same for all spellings of a channel, however people space or capitalise them."""
     return re.sub(r"[\s_]+", "_", name.strip().casefold())
 
 
@@ -88,12 +88,12 @@ def channel_words(channel: str) -> str:
 
 
 def program_key(program: str) -> str:
-    """Controllers pad a program's number with zeros, and spreadsheets strip them."""
+    """Return a program's or position's name without leading zeros, which controllers add and spreadsheets strip."""
     return program.lstrip("0") or "0" if program.isdigit() else program
 
 
 def join_steps(time_s: Floats, starts: list[int]) -> Floats:
-    """Where a controller starts each step's time anew, it is made to run on."""
+    """Make the time run on, in place, where a controller starts each step's anew."""
     for start in starts:
         if 0 < start < len(time_s) and time_s[start] < time_s[start - 1]:
             time_s[start:] += time_s[start - 1]
@@ -275,5 +275,5 @@ class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return any(finding.label == WAITING and finding.check == "program" for finding in self.findings)
 
     def public(self) -> dict[str, Any]:
-        """The JSON that programs read: every key is there, even where it is empty."""
+        """Return the JSON that programs read: every key is there, even where it is empty."""
         return {**asdict(self), "findings": [asdict(finding) for finding in self.findings]}

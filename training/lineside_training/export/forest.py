@@ -1,4 +1,4 @@
-"""The weighted forest as one tree-ensemble node. Importing this registers it with skl2onnx."""
+"""Writes the weighted forest as one tree-ensemble node. Importing this registers it with skl2onnx."""
 
 from collections import defaultdict
 from typing import Any
@@ -12,12 +12,12 @@ from lineside_training.export.graph import FEATURES, Graph
 
 
 def shares(graph: Graph, forest: WeightedForest, tensor: str = FEATURES) -> str:
-    """The forest's `predict_proba`."""
+    """Add the forest's `predict_proba` to the graph, and return its name."""
     return graph.convert(forest, tensor)[1]
 
 
 def _parse(scope: Any, model: WeightedForest, inputs: list[Any], custom_parsers: Any = None) -> list[Any]:
-    """The label is the place in `classes_`."""
+    """Declare the outputs to skl2onnx. The label is the place in `classes_`."""
     operator = scope.declare_local_operator("LinesideWeightedForest", model)
     operator.inputs = inputs
     operator.outputs.append(scope.declare_local_variable("label", Int64TensorType()))

@@ -1,6 +1,7 @@
-"""Gaussian-kernel machines as two matrix products and an `Exp`, which is many times faster than ONNX's SVM operators.
+"""Writes Gaussian-kernel machines as two matrix products and an `Exp`, many times faster than ONNX's SVM operators.
 
 Each function takes a fitted estimator, or a pipeline that ends in one after scalers and PCA, and adds it to a graph.
+It returns the name of the result.
 """
 
 from itertools import combinations
@@ -19,7 +20,7 @@ _AFFINE = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, PCA, Linear
 
 
 def svm(graph: Graph, model: Any, tensor: str = FEATURES) -> str:
-    """An RBF SVC's `decision_function`: one column, or with more classes one for each pair, as "ovo" orders them."""
+    """Add an RBF SVC's `decision_function`: one column, or one for each pair of classes, as "ovo" orders them."""
     steps, svc = _split(model)
     if svc.kernel != "rbf":
         raise ValueError(f"only an RBF kernel is exported this way, not {svc.kernel!r}")
@@ -34,7 +35,7 @@ def svm(graph: Graph, model: Any, tensor: str = FEATURES) -> str:
 
 
 def votes(graph: Graph, decisions: str, classes: int) -> str:
-    """The pairs that each class wins, from the output of `svm`. The first of the highest is what `predict` says."""
+    """Add the pairs that each class wins, from the output of `svm`. The first of the highest is `predict`'s answer."""
     pairs = list(combinations(range(classes), 2)) if classes > 2 else [(1, 0)]  # scikit-learn flips a lone pair
     swing, start = np.zeros((len(pairs), classes)), np.zeros(classes)
     for pair, (winner, loser) in enumerate(pairs):
@@ -44,14 +45,14 @@ def votes(graph: Graph, decisions: str, classes: int) -> str:
 
 
 def svdd(graph: Graph, model: Any, tensor: str = FEATURES) -> str:
-    """An SVDD's `decision_function`, as one column: positive inside the sphere."""
+    """Add an SVDD's `decision_function`, as one column: positive inside the sphere."""
     steps, sphere = _split(model)
     powers = exponents(graph, tensor, sphere.support_vectors_, sphere.gamma_, steps)
     return weighted_sum(graph, powers, 2 * sphere.dual_coef_[:, None], np.array([-2 * sphere.level_]))
 
 
 def remoteness(graph: Graph, model: Any, tensor: str = FEATURES) -> str:
-    """An SVDD's `remoteness`, as one column: the score to calibrate, since it keeps growing far from the sphere."""
+    """Add an SVDD's `remoteness`, as one column. It is the score to calibrate, as it keeps growing far outside."""
     steps, sphere = _split(model)
     own = sphere.dual_coef_ > 0
     powers = exponents(graph, tensor, sphere.support_vectors_[own], sphere.gamma_, steps)
@@ -61,7 +62,7 @@ def remoteness(graph: Graph, model: Any, tensor: str = FEATURES) -> str:
 
 
 def exponents(graph: Graph, tensor: str, vectors: Floats, gamma: float, steps: tuple[Any, ...] = ()) -> str:
-    """−γ‖x − s‖² for each row x, after the affine `steps`, and each of the `vectors` s."""
+    """Add −γ‖x − s‖² for each row x, after the affine `steps`, and each of the `vectors` s."""
     # Expanding the square far from the origin would lose a gauge's last digits in float32.
     centre = vectors.mean(axis=0, keepdims=True)
     for step in reversed(steps):
@@ -80,7 +81,7 @@ def exponents(graph: Graph, tensor: str, vectors: Floats, gamma: float, steps: t
 
 
 def weighted_sum(graph: Graph, powers: str, weights: Floats, offsets: Floats) -> str:
-    """exp(powers) @ weights + offsets"""
+    """Add exp(powers) @ weights + offsets."""
     if weights.shape[1] > 1:
         return graph.op("Gemm", graph.op("Exp", powers), weights, offsets)
     # onnxruntime pads a lone column of weights to sixteen, but not a lone row.
@@ -89,6 +90,7 @@ def weighted_sum(graph: Graph, powers: str, weights: Floats, offsets: Floats) ->
 
 
 def _linear_part(step: Any, matrix: Floats) -> Floats:
+    """Return the matrix followed by what this step multiplies by."""
     if isinstance(step, LinearMap):
         return matrix @ step.matrix_
     if isinstance(step, PCA):
@@ -99,6 +101,7 @@ def _linear_part(step: Any, matrix: Floats) -> Floats:
 
 
 def _split(model: Any) -> tuple[tuple[Any, ...], Any]:
+    """Return a pipeline's affine steps, and its estimator."""
     *steps, last = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
     for step in steps:
         if not isinstance(step, _AFFINE) or getattr(step, "clip", False):

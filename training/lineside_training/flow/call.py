@@ -1,4 +1,4 @@
-"""One `lineside train` command for each kind of model, and the options that they share.
+"""The options that all `lineside train` commands share.
 
 A command imports its recipe inside its function, so that `--help` stays quick:
 
@@ -80,7 +80,7 @@ _OPTIONS = (
 
 
 def training_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Passes the shared options as `call: Call`. The command's own options are passed as usual."""
+    """Add the shared options to a command, which gets them as `call`. The command's own options are passed as usual."""
 
     @functools.wraps(command)
     def with_call(**given: Any) -> None:
