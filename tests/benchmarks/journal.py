@@ -157,7 +157,8 @@ def large_curves(rig, samples=40_000):
     daemon = rig.daemon(WEB + tool(controller) + station)
     for count in (149, 1498):  # each one short of a checkpoint, so that the restart has the most to judge again
         daemon.device("tool")
-        while len(controller.said("acknowledged")) < count:
+        while (done := len(controller.said("acknowledged"))) < count:
+            controller.tell(f"part WH-{done}")
             tighten(controller)
         alone = memory_mb(daemon.process.pid, "VmHWM")
         newest = json.loads(fetch(daemon, "/api/records")[1])["rows"][0]

@@ -69,6 +69,15 @@ def test_other_programs_read_verdicts_events_and_values_with_plain_sql(shift):
     assert peak_nm == 40
 
 
+def test_a_part_that_never_ends_makes_no_shape_for_each_attempt(tmp_path):
+    with writing(tmp_path, two_stations("expects = { bore = 1 }")) as journal:
+        journal.tell("op10", PartOpened(counter=1), *[reading(12.2), Cancelled(source="bore", channel="value")] * 100)
+    with Journal(journal.data) as opened:
+        assert list(opened.rows()) == journal.rows
+        assert max(verdict.attempt for _, verdict in journal.rows if verdict) == 100
+        assert opened.query("SELECT count(*) FROM shapes") < [(50,)]
+
+
 def test_a_record_comes_back_to_the_last_digit(tmp_path):
     torque_nm = np.r_[np.random.default_rng(0).normal(size=49), np.nan]
     stored(tmp_path, [(0, curve(torque_nm=torque_nm, part="Ä\0'")), (0, reading(math.nan))]).close()

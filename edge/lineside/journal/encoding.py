@@ -29,6 +29,7 @@ _SHARED_FIELDS = {
 }
 _SHARED_OF_VERDICT = ("outcome", "source", "config", "bypassed", "attempt", "challenge")
 _SHARED_OF_FINDING = ("check", "outcome", "label", "name", "shadow", "interlock", "model")
+_MAX_SHARED_ATTEMPTS = 9  # a controller that never changes its part's name counts them up to a thousand
 # Any field is shared too while it has one of these values.
 _PLAIN_VALUES = frozenset(map(msgspec.msgpack.encode, (None, True, False, "", b"", [], {})))
 
@@ -151,6 +152,8 @@ def _split_event(kind: str, event: Event) -> tuple[int, bytes, bytes]:
     else:
         fields = _decode_fields(encode_event(without_bulk(event)))
     shared_names = _SHARED_FIELDS.get(kind, _SHARED_BY_ALL)
+    if isinstance(event, PartClosed) and event.attempts > _MAX_SHARED_ATTEMPTS:
+        shared_names = tuple(name for name in shared_names if name != "attempts")
     shared, own = {}, {}
     for name, value in fields.items():
         if name in shared_names or (len(value) <= 2 and bytes(value) in _PLAIN_VALUES):
@@ -169,6 +172,8 @@ def _split_verdict(verdict: Verdict) -> tuple[bytes, str | None, str | None]:
     fields = _as_dict(verdict)
     findings = fields.pop("findings")
     shared = _pop(fields, _SHARED_OF_VERDICT)
+    if verdict.attempt > _MAX_SHARED_ATTEMPTS:
+        fields["attempt"] = shared.pop("attempt")
     shared["findings"] = [_pop(finding, _SHARED_OF_FINDING) for finding in findings]
     _pop(fields, ("record", "part", "visit", "program", "position"))
     return (
