@@ -5,7 +5,9 @@ opens it anew, as the page does, and ends as HTML. Then a gauge and a light are 
 shift reports without a pause, and while people sign in without a pause.
 """
 
+import contextlib
 import json
+import logging
 import subprocess
 import sys
 import tempfile
@@ -75,6 +77,7 @@ def daemon_that_reports(config, data, parts):
         while until(config.with_name("shift reports").exists, timeout_s=3600):
             print_one(data, reports(parts)["a shift's report"])
 
+    logging.basicConfig(level=logging.INFO)
     threading.Thread(target=report, daemon=True).start()
     run(load_to_run(config))
 
@@ -93,7 +96,8 @@ def lamp_times(folder, data, parts):
     lineside("accounts", "add", config, SIGN_IN["name"], input=SIGN_IN["pin"])
     times = {"nothing": [], "shift reports": [], "signing in": []}
     command = [sys.executable, "-m", __spec__.name, "--daemon", config, data, str(parts)]
-    with log.open("w") as errors, subprocess.Popen(command, stderr=errors) as daemon:
+    with log.open("w") as errors, subprocess.Popen(command, stderr=errors) as daemon, contextlib.ExitStack() as end:
+        end.callback(daemon.terminate)
         until(lambda: "the page is at" in log.read_text())
         url = log.read_text().partition("the page is at ")[2].split()[0] + "api/sign-in"
         threading.Thread(target=sign_in_while, args=(folder / "signing in", url), daemon=True).start()
@@ -104,7 +108,6 @@ def lamp_times(folder, data, parts):
             (folder / beside).unlink()
             time.sleep(1.5)
         peak_mb = memory_mb(daemon.pid, "VmHWM")
-        daemon.terminate()
     for beside, own in times.items():
         median, slow = np.percentile(own, [50, 99])
         ratio = median / np.median(times["nothing"])
