@@ -1,14 +1,12 @@
 """Reports from a journal of a million parts: `python -m tests.benchmarks.reports [PARTS [FOLDER]]`.
 
 The journal is that of `tests.benchmarks.search`, with 960 parts in a shift, and a FOLDER keeps it for both. Each report
-opens it anew, as the page does, and ends as HTML. Then a gauge and a light are timed while a thread in the daemon makes
-shift reports without a pause, and while people sign in without a pause.
+opens it anew, as the page does, and ends as HTML. Then a gauge and a light are timed at the real daemon, while somebody
+signs in without a pause, and while somebody asks for a shift's report without a pause.
 """
 
-import contextlib
 import json
-import logging
-import subprocess
+import os
 import sys
 import tempfile
 import threading
@@ -29,10 +27,12 @@ from tests.benchmarks.box import lamp_times_us, terminal
 from tests.benchmarks.search import GOAL_S, TAKT_S, make, serial
 from tests.support.journals import START_S
 from tests.support.lines import gauge_config
+from tests.support.pages import address
 from tests.support.processes import memory_mb
-from tests.support.rig import lineside, until
+from tests.support.rig import Rig, lineside, until
 
 SHIFTS = read_shifts({"early": "06:00-14:00", "late": "14:00-22:00", "night": "22:00-06:00"})
+PARTS_TO_THE_END_OF_A_SHIFT = 14 * 3600 // TAKT_S
 SIGN_IN = {"name": "Engineer", "pin": "482915"}
 
 
@@ -68,51 +68,48 @@ def answer_times(data, parts):
         print(f"{name:<34}{wall_ms:6.0f} ms, {cpu_ms:4.0f} ms of CPU (goal {1000 * GOAL_S:.0f})", flush=True)
 
 
-def daemon_that_reports(config, data, parts):
-    """Runs the daemon with a thread that makes one shift's report again and again, while a file is there."""
-    from lineside.config import load_to_run
-    from lineside.daemon.main import run
-
-    def report():
-        while until(config.with_name("shift reports").exists, timeout_s=3600):
-            print_one(data, reports(parts)["a shift's report"])
-
-    logging.basicConfig(level=logging.INFO)
-    threading.Thread(target=report, daemon=True).start()
-    run(load_to_run(config))
-
-
-def sign_in_while(switch, url):
+def ask_while(switch, request):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    request = urllib.request.Request(url, json.dumps(SIGN_IN).encode(), {"Content-Type": "application/json"})
     while until(switch.exists, timeout_s=3600):
-        opener.open(request).close()
+        with opener.open(request) as response:
+            response.read()
 
 
-def lamp_times(folder, data, parts):
-    gauge, light, config, log = terminal(folder / "bore"), terminal(folder / "tower"), folder / "l.toml", folder / "log"
+def lamp_times(folder):
+    """The daemon carries on with a journal of its own, which has one whole shift."""
+    make(folder, PARTS_TO_THE_END_OF_A_SHIFT)
+    gauge, light = terminal(folder / "bore"), terminal(folder / "tower")
     pattern = '{ kind = "pattern", source = "bore", mean = 12.0, sigma = 0.005 }'
-    config.write_text('web = { port = 0, accounts_file = "accounts" }' + gauge_config("latch = false", 12.02, pattern))
-    lineside("accounts", "add", config, SIGN_IN["name"], input=SIGN_IN["pin"])
-    times = {"nothing": [], "shift reports": [], "signing in": []}
-    command = [sys.executable, "-m", __spec__.name, "--daemon", config, data, str(parts)]
-    with log.open("w") as errors, subprocess.Popen(command, stderr=errors) as daemon, contextlib.ExitStack() as end:
-        end.callback(daemon.terminate)
-        until(lambda: "the page is at" in log.read_text())
-        url = log.read_text().partition("the page is at ")[2].split()[0] + "api/sign-in"
-        threading.Thread(target=sign_in_while, args=(folder / "signing in", url), daemon=True).start()
+    tables = 'web = { port = 0, accounts_file = "accounts" }\nshifts.early = "06:00-14:00"'
+    config = tables + gauge_config("latch = false", 12.02, pattern)
+    (folder / "line.toml").write_text(config)
+    lineside("accounts", "add", folder / "line.toml", SIGN_IN["name"], input=SIGN_IN["pin"])
+    with Rig(folder) as rig:
+        daemon = rig.daemon(config, env=os.environ | {"TZ": "UTC"})
+        daemon.command("ack")
+        api, as_json = f"{address(daemon)}api", {"Content-Type": "application/json"}
+        requests = {
+            "signing in": urllib.request.Request(f"{api}/sign-in", json.dumps(SIGN_IN).encode(), as_json),
+            "shift reports": f"{api}/report/shift?day=2027-01-02&shift=early",
+        }
+        for name, request in requests.items():
+            threading.Thread(target=ask_while, args=(folder / name, request), daemon=True).start()
+        times, peaks_mb = {name: [] for name in ("nothing", *requests)}, {}
         for beside in list(times) * 5:
             (folder / beside).touch()
             time.sleep(0.5)
             times[beside] += lamp_times_us(gauge, light)
             (folder / beside).unlink()
             time.sleep(1.5)
-        peak_mb = memory_mb(daemon.pid, "VmHWM")
+            peaks_mb.setdefault(beside, memory_mb(daemon.process.pid, "VmHWM"))
+        print(f"the daemon's memory was at most {memory_mb(daemon.process.pid, 'VmHWM'):.0f} MB")
     for beside, own in times.items():
         median, slow = np.percentile(own, [50, 99])
         ratio = median / np.median(times["nothing"])
-        print(f"reading to lamp beside {beside:<14} median {median:.0f} us ({ratio:.2f}x), 99 % {slow:.0f} us")
-    print(f"the daemon's memory was at most {peak_mb:.0f} MB")
+        print(
+            f"reading to lamp beside {beside:<14} median {median:.0f} us ({ratio:.2f}x), 99 % {slow:.0f} us;"
+            f" at most {peaks_mb[beside]:.0f} MB up to the end of its first round"
+        )
 
 
 def main(parts="1000000", kept_in=None):
@@ -123,11 +120,8 @@ def main(parts="1000000", kept_in=None):
             folder.mkdir(parents=True)
             make(folder, parts)
         answer_times(folder / "data", parts)
-        lamp_times(Path(scratch), folder / "data", parts)
+        lamp_times(Path(scratch))
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--daemon"]:
-        daemon_that_reports(Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))
-    else:
-        main(*sys.argv[1:])
+    main(*sys.argv[1:])
