@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from lineside.checks.multivariate.features import ProcessBaseline, Tails, Window, sums
 from lineside.core.records import Floats
-from lineside_training.estimators.long_tails import finely_measured, fit_squash, least_step, long_sides
+from lineside_training.estimators.long_tails import ENOUGH_ROWS, finely_measured, fit_squash, least_step, long_sides
 from lineside_training.estimators.wander import creep_variance, unseen_wander_sigmas, wandering
 
 Mask = NDArray[np.bool_]
@@ -50,7 +50,7 @@ def fit_baseline(
     # A value that is held between updates has surprises that are mostly none, which is no long tail.
     is_fine = finely_measured(good)
     may_have_tail = is_fine & (seldom_repeats | long_sides(good, is_fine).any(axis=0))
-    if tails := _fit_tails(surprise, may_have_tail):
+    if tails := _fit_tails(surprise, may_have_tail, len(rows) < ENOUGH_ROWS):
         surprise = tails(surprise)
 
     covariance = _lumpy(_covariance(surprise), step)
@@ -91,8 +91,8 @@ def fit_baseline(
     return replace(baseline, windows=tuple(fitted))
 
 
-def _fit_tails(surprise: Floats, is_fine: Mask) -> Tails | None:
-    if not (squash := fit_squash(surprise, is_fine, TAIL_KEPT)):
+def _fit_tails(surprise: Floats, is_fine: Mask, is_short: bool) -> Tails | None:
+    if not (squash := fit_squash(surprise, is_fine, TAIL_KEPT, is_short=is_short)):
         return None
     drawn_in = squash(surprise)
     return Tails(squash, drawn_in.mean(axis=0), np.where(is_fine, np.maximum(drawn_in.std(axis=0), 1e-6), 1))

@@ -74,7 +74,7 @@ class Namer:
 class Diagnoser:
     """Classes are numbered from 0, and none is missing. `floor` is the variance of each column's last digit.
 
-    With `first_is_good`, the long tails of class 0 are drawn in before its plain sphere sees a row.
+    With `draws_in_tails`, the long tails of class 0 are drawn in before its plain sphere sees a row.
     A fold's model is fitted `like` the whole one, with the same clusters, so that their scores are on one scale.
     """
 
@@ -87,12 +87,12 @@ class Diagnoser:
         sigmas: Sequence[float],
         seed: int,
         *,
-        first_is_good: bool,
+        draws_in_tails: bool,
         like: "Diagnoser | None" = None,
     ) -> None:
         count = int(classes.max()) + 1
         good = rows[classes == 0]
-        self.squash = fit_squash(good, finely_measured(good), TAIL_KEPT) if first_is_good else None
+        self.squash = fit_squash(good, finely_measured(good), TAIL_KEPT, is_short=True) if draws_in_tails else None
         self.guards: list[Pipeline] = [
             _guard(self._seen_by(place, rows[classes == place]), floor, seed, like.guards[place][0] if like else None)
             for place in range(count)

@@ -15,6 +15,7 @@ from lineside.checks.squash import Squash
 from lineside.core.records import Floats
 
 FEWEST_VALUES = 12  # a column with fewer different ones is a flag, a count or a very coarse gauge
+ENOUGH_ROWS = 3000  # from here on, a record shows its tails as far as the default budget reaches
 
 # Distances are in the σ of a column's middle two thirds, from its median.
 _KNEE = 1.5
@@ -22,7 +23,7 @@ _CHANCE = 0.005  # that one side of a normal column is taken for a long tail
 _SIGMA_ERROR = 1.7  # over the root of the rows: how far that σ may be too small
 _AS_IT_IS = 1e9  # a softness that changes nothing
 # Where this share of the sides has a long tail, and the rows are few, the others have probably only not shown theirs.
-_WIDESPREAD, _FEW_ROWS, _SUSPECT_SOFTNESS = 0.1, 3000, 1.5
+_WIDESPREAD, _SUSPECT_SOFTNESS = 0.1, 1.5
 _HABIT = 0.6  # where more of the columns than this are long on one side, none is taken as shorter than their median
 
 
@@ -48,16 +49,17 @@ def are_widespread(is_long: NDArray[np.bool_], is_fine: NDArray[np.bool_]) -> bo
     return bool(is_long.sum() >= max(2, _WIDESPREAD * 2 * is_fine.sum()))
 
 
-def fit_squash(rows: Floats, is_fine: NDArray[np.bool_], kept: float) -> Squash | None:
+def fit_squash(rows: Floats, is_fine: NDArray[np.bool_], kept: float, *, is_short: bool) -> Squash | None:
     """Return what brings each long tail's farthest value to where a normal one's would lie, if there is any.
 
     `kept` is the σ that a value gains at least, each time that it goes as far again as the farthest in training.
+    `is_short` is of the whole record, so that a fold of it is treated alike.
     """
     is_long, reach = long_sides(rows, is_fine), _reach(rows)
     if not is_long.any():
         return None
     softness = np.full(is_long.shape, _AS_IT_IS)
-    if are_widespread(is_long, is_fine) and len(rows) < _FEW_ROWS:
+    if are_widespread(is_long, is_fine) and is_short:
         softness[:, is_fine] = _SUSPECT_SOFTNESS
         for side in np.flatnonzero(is_long.sum(axis=1) > _HABIT * is_fine.sum()):
             reach[side, is_fine] = np.maximum(reach[side, is_fine], np.median(reach[side, is_long[side]]))

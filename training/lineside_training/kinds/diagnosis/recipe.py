@@ -25,7 +25,7 @@ from lineside.core.records import Floats, Reading
 from lineside.synthetic import sallen_key
 from lineside_training.estimators.diagnoser import SIGMAS, SPACES, Classes, Diagnoser, Namer, Space, at_most
 from lineside_training.estimators.folds import FOLDS, in_order
-from lineside_training.estimators.long_tails import least_step
+from lineside_training.estimators.long_tails import ENOUGH_ROWS, least_step
 from lineside_training.estimators.progress import progress
 from lineside_training.export.graph import Graph
 from lineside_training.jobs.calibration import MIN_SCORES, calibrate
@@ -66,12 +66,13 @@ def fit(job: Job) -> Fit:
     floor = np.array([least_step(column) or CHANGE_SPREADS for column in rows.T]) ** 2 / 12
 
     space, sigmas = _search(rows, classes, folds, job.seed) if len(labels) > 1 else (SPACES[0], [])
-    diagnoser = Diagnoser(rows, classes, floor, space, sigmas, job.seed, first_is_good=layout.has_good)
+    draws_in_tails = layout.has_good and int((classes == 0).sum()) < ENOUGH_ROWS
+    diagnoser = Diagnoser(rows, classes, floor, space, sigmas, job.seed, draws_in_tails=draws_in_tails)
     outputs = {name: np.zeros((len(rows), 1 if name == LEAN else len(labels))) for name in OUTPUTS}
     for fold in progress(np.unique(folds), "calibrating"):
         out = folds == fold
         without = Diagnoser(
-            rows[~out], classes[~out], floor, space, sigmas, job.seed, first_is_good=layout.has_good, like=diagnoser
+            rows[~out], classes[~out], floor, space, sigmas, job.seed, draws_in_tails=draws_in_tails, like=diagnoser
         )
         for name, values in diagnoser_graph(without).run(rows[out]).items():
             outputs[name][out] = values
