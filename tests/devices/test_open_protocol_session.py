@@ -306,6 +306,20 @@ def test_missed_results_are_fetched_once_and_only_our_own(outage, exact):
     assert bench.judged == [10] and fetched(bench) == [14, 26] and len(bench.records) == 3
 
 
+def test_the_source_is_down_until_it_knows_what_it_missed():
+    bench = Bench()
+    bench.send(made(1))
+    bench.history += [made(2)]
+    bench.silent = {Mid.ASK_OLD_RESULT}
+    bench.reconnect()
+    assert bench.trouble and not fetched(bench)
+    bench.silent = set()
+    bench.reconnect()
+    assert "missed" in bench.trouble and not fetched(bench)
+    bench.wait()
+    assert not bench.trouble and fetched(bench) == [2]
+
+
 def test_a_kill_before_the_walk_is_over_loses_nothing():
     bench = Bench()
     bench.send(made(1))

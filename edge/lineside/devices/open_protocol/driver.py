@@ -12,6 +12,7 @@ from typing import Annotated, Literal, Protocol, cast
 from msgspec import Meta
 
 from lineside.core.errors import DeviceError
+from lineside.core.records import Curve
 from lineside.core.units import factor
 from lineside.devices.base import Device, Link, SourceSettings
 from lineside.devices.open_protocol.protocol.dialogue import CONNECTING, TICK_S
@@ -218,6 +219,8 @@ class OpenProtocolSource:
     def _deliver(self) -> None:
         session, out = self._session, self._session.out
         trouble = session.trouble(self._now())
+        if any(isinstance(event, Curve) and event.late for event in out.events):
+            self._submit()  # or the lamp would show green for a part whose missed work is about to be told
         if not trouble:
             self._was_up = True
             self._link.up()  # first, so that a record which ends the trouble sets the light only once

@@ -87,6 +87,11 @@ class Backlog:
         """The id to ask for next."""
         return self._walk.ask if self._walk else None
 
+    @property
+    def may_find_more(self) -> bool:
+        """Whether a search is under way that may bring results. The very first one only finds where to begin."""
+        return self._walk is not None and self._known.whole_to is not None
+
     def outage(self) -> None:
         """Something may have been missed."""
         self._walk, self._blind, self.unbroken = _Walk(), False, False

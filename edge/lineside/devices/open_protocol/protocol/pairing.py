@@ -237,6 +237,8 @@ class Pairing:
 
     def trouble(self, now_s: float) -> str:
         """Return what is overdue or at odds, and so keeps the lamp from green, or ""."""
+        if any(held.result and held.result.fetched for held in self._held.results):
+            return "results that were missed are being recorded"
         for held in (*self._held.results, *self._held.curves):
             if self._is_judged(held) and not held.is_maybe_repeat() and self._waited_s(held, now_s) >= OVERDUE_S:
                 return f"the {'curve' if held.result else 'result'} of {held.name()} is overdue"

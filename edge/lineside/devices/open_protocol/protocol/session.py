@@ -11,7 +11,7 @@ from lineside.devices.open_protocol.protocol import codes
 from lineside.devices.open_protocol.protocol.backlog import Backlog
 from lineside.devices.open_protocol.protocol.codes import Mid
 from lineside.devices.open_protocol.protocol.desoutter import parse_frame
-from lineside.devices.open_protocol.protocol.dialogue import NO_CURVES_ADVICE, Dialogue
+from lineside.devices.open_protocol.protocol.dialogue import CONNECTING, NO_CURVES_ADVICE, Dialogue
 from lineside.devices.open_protocol.protocol.framing import Framer, Garbage, Message
 from lineside.devices.open_protocol.protocol.operations import parse_operation, parse_values
 from lineside.devices.open_protocol.protocol.options import Options
@@ -77,7 +77,9 @@ class Session:
 
     def _deafness(self, now_s: float) -> str:
         garbled = "the controller sends garbage" if now_s < self._garbled_until_s else ""
-        return self._dialogue.trouble(now_s) or garbled
+        # What was missed may be the loosening of a bolt on the part that stands there with an OK.
+        catching_up = CONNECTING if self._backlog.may_find_more else ""
+        return self._dialogue.trouble(now_s) or garbled or catching_up
 
     def lock(self, locked: bool, now_s: float, connected: bool) -> None:
         """Lock or release the tool, now and after each reconnection."""
@@ -283,6 +285,7 @@ class Session:
         for result, message in found:
             if not self._knows(result):
                 self._pairing.add_result(result, message, now_s)
+        self._overdue = self._pairing.trouble(now_s)
 
     def _garbage(self, garbage: Garbage, now_s: float) -> None:
         what = "garbage" if garbage.mid is None else f"only a part of MID {garbage.mid:04}"
