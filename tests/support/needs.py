@@ -17,7 +17,7 @@ def _skip(why):
 def shared(name):
     """A public data set or capture, such as "data/thread_wear". Call it inside a test or a fixture."""
     if not (SHARED / name).exists():
-        _skip(f"{name} is not in the shared folder (see docs/development.md)")
+        _skip(f"{name} is not in the shared folder (see docs/public-data.md)")
     return SHARED / name
 
 
