@@ -6,10 +6,14 @@ BIN := .venv/bin
 # Tests start hundreds of processes, and each would compile numpy again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint soak bench models clean
+.PHONY: demo station test lint soak bench models clean
 
 demo: .venv/.box
 	$(BIN)/lineside demo $(ARGS)
+
+# The station of docs/tutorial.md. It is taught at the line, which takes the `train` extra.
+station: .venv/.train
+	$(BIN)/lineside demo --station my-station $(ARGS)
 
 test: .venv/.all
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
@@ -45,6 +49,10 @@ $(UV):
 
 .venv/.box: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --python .tools/bin/python --no-dev --inexact
+	touch $@
+
+.venv/.train: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --python .tools/bin/python --no-dev --inexact --extra train
 	touch $@
 
 .venv/.all: pyproject.toml uv.lock | $(UV)

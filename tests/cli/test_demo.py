@@ -1,69 +1,13 @@
 """Stopping the demo, at each stage of its start and while it runs."""
 
-import contextlib
 import os
 import signal
-import subprocess
-import sys
-import uuid
-from pathlib import Path
 
 import pytest
 
 from tests.support import needs
-from tests.support.rig import PATIENCE_S, until
-
-COMMAND = Path(sys.executable).with_name("lineside")
-
-
-def as_in_a_terminal():
-    """Tests that run in a script's background inherit an ignored SIGINT."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
-class Demo:
-    """The demo in a process group of its own, as a shell starts it. A mark in the environment finds its children."""
-
-    def __init__(self, folder, command=(COMMAND, "demo"), **options):
-        self.temporary, self.output = folder / "tmp", folder / "output"
-        self.temporary.mkdir()
-        self._mark = uuid.uuid4().hex
-        environment = os.environ | {"TMPDIR": str(self.temporary), "DEMO_UNDER_TEST": self._mark}
-        with self.output.open("w") as output:
-            options = {"stdout": output, "stderr": output, "preexec_fn": as_in_a_terminal, **options}
-            self.process = subprocess.Popen(command, env=environment, process_group=0, **options)
-
-    def processes(self):
-        """The command line of each living process that the test has started, by its id."""
-        found = {}
-        for folder in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if self._mark.encode() in (folder / "environ").read_bytes():
-                    found[int(folder.name)] = (folder / "cmdline").read_text().split("\0")
-        return found
-
-    def running(self, word):
-        return [pid for pid, words in self.processes().items() if word in words]
-
-    def has_loaded(self, library):
-        return library in Path(f"/proc/{self.process.pid}/maps").read_text()
-
-    def reach(self, stage):
-        until(lambda: STAGES[stage](self), context=self.output.read_text)
-
-    def ends_cleanly(self):
-        status = self.process.wait(PATIENCE_S)
-        assert not self.processes() and not list(self.temporary.iterdir())
-        assert "Traceback" not in self.output.read_text(), self.output.read_text()
-        return status
-
-
-STAGES = {
-    "importing": lambda demo: demo.has_loaded("numpy"),
-    "starting simulators": lambda demo: demo.running("sim"),
-    "starting the daemon": lambda demo: demo.running("run"),
-    "running": lambda demo: "wheel-bolts" in demo.output.read_text(),
-}
+from tests.support.demos import COMMAND, Demo
+from tests.support.rig import until
 
 
 @pytest.fixture
@@ -76,9 +20,7 @@ def start(tmp_path):
 
     yield start
     for demo in started:
-        for pid in demo.processes():
-            os.kill(pid, signal.SIGKILL)
-        demo.process.wait()
+        demo.kill_all()
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Coroutine, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 Say = Callable[..., object]  # takes facts as keywords, like `say`
@@ -52,9 +53,7 @@ def run(main: Coroutine[Any, Any, None], commands: Commands) -> None:
         task = asyncio.ensure_future(main)
         for stop in _STOP_SIGNALS:
             loop.add_signal_handler(stop, task.cancel)
-        # Started with `&`, a read of the terminal must fail rather than stop the process.
-        signal.signal(signal.SIGTTIN, signal.SIG_IGN)
-        threading.Thread(target=_read_commands, args=(loop, commands), daemon=True).start()
+        read_lines_in_background(partial(_obey_in_loop, loop, commands))
         try:
             with contextlib.suppress(asyncio.CancelledError):
                 await task
@@ -65,50 +64,66 @@ def run(main: Coroutine[Any, Any, None], commands: Commands) -> None:
     asyncio.run(serve())
 
 
-def _read_commands(loop: asyncio.AbstractEventLoop, commands: Commands) -> None:
-    """Hand each typed line to the loop, one after the other."""
-    obeyed = threading.Semaphore(0)
+def read_lines_in_background(take: Callable[[str], object]) -> None:
+    """Start a thread that calls `take` with each line of standard input."""
 
-    def start(line: str) -> None:
-        loop.create_task(_obey(line, commands)).add_done_callback(lambda task: obeyed.release())
+    def read() -> None:
+        # Unbuffered, because a thread that holds the lock of sys.stdin aborts the interpreter's exit.
+        with contextlib.suppress(OSError), open(0, "rb", buffering=0, closefd=False) as lines:
+            for line in lines:
+                take(line.decode(errors="replace").strip())
 
-    # Unbuffered, because a thread that holds the lock of sys.stdin aborts the interpreter's exit.
-    # RuntimeError means that the loop has closed.
-    with contextlib.suppress(OSError, RuntimeError), open(0, "rb", buffering=0, closefd=False) as lines:
-        for line in lines:
-            loop.call_soon_threadsafe(start, line.decode(errors="replace").strip())
-            obeyed.acquire()
+    # Started with `&`, a read of the terminal must fail rather than stop the process.
+    signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+    threading.Thread(target=read, daemon=True).start()
+
+
+def bound_command(line: str, commands: Commands) -> Callable[[], object]:
+    """Return the call that a typed line asks for. Raises ValueError if it is no command, or has the wrong words."""
+    name, *words = shlex.split(line)
+    if name not in commands:
+        raise ValueError(f"no command is called {name!r}: type help")
+    command = commands[name]
+    try:
+        inspect.signature(command).bind(*words)
+    except TypeError:
+        raise ValueError(f"usage: {_usage(name, command)}") from None
+    return partial(command, *words)
+
+
+def help_lines(commands: Commands) -> list[str]:
+    """Return how each command is typed, beside the first line of its docstring."""
+    usages = {name: _usage(name, command) for name, command in commands.items()}
+    width = max(map(len, usages.values()))
+    summaries = {name: (command.__doc__ or "").partition("\n")[0] for name, command in commands.items()}
+    return [f"{usages[name]:{width}}  {summaries[name]}" for name in commands]
+
+
+def _obey_in_loop(loop: asyncio.AbstractEventLoop, commands: Commands, line: str) -> None:
+    """From another thread, have the loop obey a line, and wait until it has."""
+    obeyed = threading.Event()
+
+    def start() -> None:
+        loop.create_task(_obey(line, commands)).add_done_callback(lambda task: obeyed.set())
+
+    with contextlib.suppress(RuntimeError):  # the loop has closed
+        loop.call_soon_threadsafe(start)
+        obeyed.wait()
 
 
 async def _obey(line: str, commands: Commands) -> None:
     """Carry out one typed line, and say whether it was `done` or `refused`."""
+    if line.split()[:1] in ([], ["help"]):
+        print("\n".join(help_lines(commands)), file=sys.stderr)
+        return
     try:
-        name, *words = shlex.split(line) or ["help"]
-        if name == "help":
-            _print_help(commands)
-            return
-        if name not in commands:
-            raise ValueError(f"no command is called {name!r}: type help")
-        command = commands[name]
-        try:
-            inspect.signature(command).bind(*words)
-        except TypeError:
-            raise ValueError(f"usage: {_usage(name, command)}") from None
-        result = command(*words)
+        result = bound_command(line, commands)()
         if inspect.isawaitable(result):
             await result
     except Exception as error:  # a typing mistake must not end the simulator
         say(refused=line, error=str(error))
     else:
         say(done=line)
-
-
-def _print_help(commands: Commands) -> None:
-    usages = {name: _usage(name, command) for name, command in commands.items()}
-    width = max(map(len, usages.values()))
-    for name, command in commands.items():
-        summary = (command.__doc__ or "").partition("\n")[0]
-        print(f"{usages[name]:{width}}  {summary}", file=sys.stderr)
 
 
 def _usage(name: str, command: Command) -> str:

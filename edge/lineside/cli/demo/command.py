@@ -1,5 +1,6 @@
 """`lineside demo`."""
 
+import math
 import signal
 import tempfile
 from pathlib import Path
@@ -26,10 +27,27 @@ class StopRequest:
 
 @click.command()
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Stop after this long.")
-def demo(seconds: float | None) -> None:
+@click.option(
+    "--station",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Run the tutorial's station instead, which builds what you type. It is kept in this folder.",
+)
+def demo(seconds: float | None, folder: Path | None) -> None:
     """Run simulators and the real daemon, and watch them. There is nothing to configure."""
     stop = StopRequest()
-    from lineside.cli.demo.show import run_demo  # it brings numpy, which `lineside --help` does without
+    # These bring numpy, which `lineside --help` does without.
+    from lineside.cli.demo.rig import demo_rig
+    from lineside.cli.demo.show import run_demo
+    from lineside.cli.demo.station.orders import run_station
 
-    with tempfile.TemporaryDirectory(prefix="lineside-demo-") as folder:
-        run_demo(Path(folder), seconds, is_stopped=lambda: stop.made)
+    if folder:
+        with demo_rig(folder, lambda: stop.made) as rig:
+            run_station(rig, seconds or math.inf)
+    else:
+        with (
+            tempfile.TemporaryDirectory(prefix="lineside-demo-") as temporary,
+            demo_rig(Path(temporary), lambda: stop.made) as rig,
+        ):
+            run_demo(rig, seconds or math.inf)

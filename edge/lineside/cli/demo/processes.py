@@ -13,7 +13,9 @@ from typing import Any, Self
 from lineside.core.errors import UserError
 
 _STOP_S = 10  # that a process has to end, before it is killed
+# From the daemon's log.
 _PAGE_WORDS = "the page is at "
+_NO_PAGE_WORDS = "web is down: "
 
 
 class DemoProcess:
@@ -85,8 +87,17 @@ class DemoDaemon(DemoProcess):
 
     def __init__(self, config: Path) -> None:
         self.page = ""
+        self._why_no_page = ""
         super().__init__("daemon", ["run", config.name], config.parent)
+
+    def check(self) -> None:
+        """Also raise if it could not start its page, as when the port is taken. The daemon itself would carry on."""
+        super().check()
+        if self._why_no_page and not self.page:
+            raise UserError(f"the demo's page cannot be served: {self._why_no_page}")
 
     def _hear(self, line: str) -> None:
         if _PAGE_WORDS in line:
             self.page = line.split()[-1]
+        elif _NO_PAGE_WORDS in line:
+            self._why_no_page = line.partition(_NO_PAGE_WORDS)[2].strip()

@@ -1,28 +1,18 @@
-"""Starts the simulators and the daemon, feeds the line, and reports what the journal says."""
+"""Feeds the demo's line, and reports what the journal says."""
 
-import contextlib
-import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import click
 
 from lineside.cli.demo import plant, view
-from lineside.cli.demo.processes import DemoDaemon, DemoProcess, DemoSimulator
-from lineside.core.errors import UserError
-from lineside.core.status import Status
-from lineside.daemon.control import ask_status
+from lineside.cli.demo.processes import DemoSimulator
+from lineside.cli.demo.rig import DemoRig
 from lineside.journal.reader import Journal
 
 BOLT_S, BORE_S, MACHINE_S = 1.2, 0.25, 0.5  # from one part to the next
-_STEP_S = 0.05
 _REPORT_S = 0.15
-
-
-class _Stopped(Exception):
-    """The user has stopped the demo."""
 
 
 @dataclass
@@ -40,96 +30,59 @@ class _Feed:
             self.due_s = now_s + self.every_s
 
 
-def run_demo(folder: Path, seconds: float | None, is_stopped: Callable[[], bool]) -> None:
-    """Run the demo in this folder until it is stopped or its time is up. No process outlives the call."""
-    with contextlib.suppress(_Stopped), contextlib.ExitStack() as running:
-        demo = _Demo(folder, running, is_stopped)
-        demo.start()
-        demo.play(seconds or math.inf)
+def run_demo(rig: DemoRig, seconds: float) -> None:
+    """Bring the line up, and then feed the simulators and print the verdicts for this long."""
+    _start(rig)
+    feeds = _feeds(rig)
+    end_s = time.monotonic() + seconds
+    report_s = 0.0
+    reported_seq = 0
+    with Journal(rig.folder / "data") as journal:
+        while (now_s := time.monotonic()) < end_s:
+            for feed in feeds:
+                feed.type_if_due(now_s)
+            if now_s >= report_s:
+                reported_seq = _report(rig, journal, reported_seq)
+                report_s = now_s + _REPORT_S
+            rig.pause()
 
 
-class _Demo:
-    """`running` stops the processes in the reverse order of their start, and so the daemon first."""
+def _start(rig: DemoRig) -> None:
+    """Start the simulators and the daemon, and print the introduction."""
+    rig.start_simulators(plant.simulators())
+    addresses = {name: simulator.latest["address"] for name, simulator in rig.simulators.items()}
+    ports = {name: int(address.rpartition(":")[2]) for name, address in addresses.items() if ":" in address}
+    config = rig.folder / "demo.toml"
+    config.write_text(plant.configuration(ports))
+    page = rig.start_daemon(config)
 
-    def __init__(self, folder: Path, running: contextlib.ExitStack, is_stopped: Callable[[], bool]) -> None:
-        self._folder = folder
-        self._running = running
-        self._is_stopped = is_stopped
-        self._processes: list[DemoProcess] = []
-        self._simulators: dict[str, DemoSimulator] = {}
-        self._reported_seq = 0
+    click.echo("A simulated line, judged by the real daemon with the shipped models. Ctrl-C stops it.")
+    click.echo("Every third bolt has a fault that the controller passes, and the bore gauge will drift.")
+    click.echo(f"The page is at {page}\n\n{click.style(view.HEADING, bold=True)}")
 
-    def start(self) -> None:
-        """Bring the line up, and print the introduction."""
-        self._pause()
-        for name, arguments in plant.simulators().items():
-            self._simulators[name] = self._running.enter_context(DemoSimulator(name, arguments, self._folder))
-        self._processes += self._simulators.values()
-        while not all("address" in simulator.latest for simulator in self._simulators.values()):
-            self._pause()
 
-        addresses = {name: simulator.latest["address"] for name, simulator in self._simulators.items()}
-        ports = {name: int(address.rpartition(":")[2]) for name, address in addresses.items() if ":" in address}
-        config = self._folder / "demo.toml"
-        config.write_text(plant.configuration(ports))
-        daemon = self._running.enter_context(DemoDaemon(config))
-        self._processes.append(daemon)
-        while not (daemon.page and self._all_devices_are_up()):
-            self._pause()
+def _feeds(rig: DemoRig) -> list[_Feed]:
+    feeds = [
+        _Feed(rig.simulators[plant.TOOL], (f"tighten {bolt}" for bolt in plant.tightenings()), BOLT_S),
+        _Feed(rig.simulators[plant.GAUGE], (f"send {mm:.4f}" for mm in plant.bores_mm()), BORE_S),
+    ]
+    for station, machine in plant.MACHINES.items():
+        commands = (f"send {' '.join(map(str, row.values()))}" for row in machine.rows())
+        feeds.append(_Feed(rig.simulators[station], commands, MACHINE_S))
+    return feeds
 
-        click.echo("A simulated line, judged by the real daemon with the shipped models. Ctrl-C stops it.")
-        click.echo("Every third bolt has a fault that the controller passes, and the bore gauge will drift.")
-        click.echo(f"The page is at {daemon.page}\n\n{click.style(view.HEADING, bold=True)}")
 
-    def play(self, seconds: float) -> None:
-        """Feed the simulators and print the verdicts, for this long."""
-        feeds = [
-            _Feed(self._simulators[plant.TOOL], (f"tighten {bolt}" for bolt in plant.tightenings()), BOLT_S),
-            _Feed(self._simulators[plant.GAUGE], (f"send {mm:.4f}" for mm in plant.bores_mm()), BORE_S),
-        ]
-        for station, machine in plant.MACHINES.items():
-            commands = (f"send {' '.join(map(str, row.values()))}" for row in machine.rows())
-            feeds.append(_Feed(self._simulators[station], commands, MACHINE_S))
-
-        end_s = time.monotonic() + seconds
-        report_s = 0.0
-        with Journal(self._folder / "data") as journal:
-            while (now_s := time.monotonic()) < end_s:
-                for feed in feeds:
-                    feed.type_if_due(now_s)
-                if now_s >= report_s:
-                    self._report(journal)
-                    report_s = now_s + _REPORT_S
-                self._pause()
-
-    def _pause(self) -> None:
-        """Wait for a moment, and then raise if the user has stopped the demo or one of its processes has ended."""
-        time.sleep(_STEP_S)
-        if self._is_stopped():
-            raise _Stopped
-        for process in self._processes:
-            process.check()
-
-    def _status(self) -> Status | None:
-        try:
-            return ask_status(self._folder / "data")
-        except UserError:  # it is not listening yet; if it has ended, `_pause` says so
-            return None
-
-    def _all_devices_are_up(self) -> bool:
-        status = self._status()
-        return status is not None and all(device.up for device in status.devices.values())
-
-    def _report(self, journal: Journal) -> None:
-        """Print what the journal has gained."""
-        rows = list(journal.rows(after=self._reported_seq))
-        status = self._status() if rows else None
-        if status is None:
-            return
-        lamps = {name: station.lamp.words() for name, station in status.stations.items()}
-        # The station with a light shows what the simulated light itself shows.
-        lamps[status.devices[plant.TOWER].station] = self._simulators[plant.TOWER].latest.get("lamp", "dark")
-        for entry, verdict in rows:
-            self._reported_seq = entry.seq
-            if text := view.line(entry, verdict, lamps.get(entry.station, "")):
-                click.echo(text)
+def _report(rig: DemoRig, journal: Journal, reported_seq: int) -> int:
+    """Print what the journal has gained after this entry, and return the number of its newest."""
+    rows = list(journal.rows(after=reported_seq))
+    if not rows:
+        return reported_seq
+    status = rig.status()
+    lamps = {name: station.lamp.words() for name, station in status.stations.items()}
+    # The station with a light shows what the simulated light itself shows.
+    lamps[status.devices[plant.TOWER].station] = rig.simulators[plant.TOWER].latest.get("lamp", "dark")
+    for entry, verdict in rows:
+        if text := view.line(entry, verdict, lamps.get(entry.station, "")):
+            click.echo(text)
+    newest, _ = rows[-1]
+    return newest.seq

@@ -23,8 +23,12 @@ def line(entry: Entry, verdict: Verdict | None, lamp: str) -> str | None:
     return None
 
 
+def lamp_column(lamp: str, width: int) -> str:
+    """Return a lamp's words, in its colour."""
+    colour = next((colour for colour in ("red", "yellow", "green") if colour in lamp), None)
+    return click.style(f"● {lamp} ".ljust(width), fg=colour)
+
+
 def _columns(lamp: str, station: str, part: str, controller: str, outcome: Outcome, why: str) -> str:
-    lamp_colour = next((colour for colour in ("red", "yellow", "green") if colour in lamp), None)
-    lamp_column = click.style(f"● {lamp} ".ljust(17), fg=lamp_colour)
     outcome_column = click.style(outcome.upper().ljust(10), fg=_COLOURS[outcome])
-    return f"{lamp_column}{station:13}{part:14}{controller:12}{outcome_column}{why}"
+    return f"{lamp_column(lamp, 17)}{station:13}{part:14}{controller:12}{outcome_column}{why}"
