@@ -1,4 +1,7 @@
-"""An RBF SVM for rare defects, whose sampling happens inside `fit` and so never reaches a validation fold."""
+"""An RBF SVM for rare defects.
+
+It oversamples inside `fit`, so that made-up rows never reach a validation fold.
+"""
 
 from typing import Any, Self
 

@@ -1,4 +1,4 @@
-"""What a process in control looks like: how each row follows from the last, and how windows of rows vary."""
+"""Fits the baseline of a process in control: how each row follows from the last, and how windows of rows vary."""
 
 from dataclasses import replace
 
@@ -12,21 +12,22 @@ from lineside_training.estimators.wander import creep_variance, unseen_wander_si
 
 Mask = NDArray[np.bool_]
 
-BLOCKS = 5
+BLOCKS = 5  # the rows are cut into so many, and each is held out in turn to choose a ridge or a shrinkage
 RIDGES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 1e9)  # per row; the last leaves each variable to its own past
 EXACT = 1e-4  # variance left to a relation that was exact in training, such as a total and its parts
 COARSE = 0.25  # with this share of repeated readings, a run of equal ones says nothing about spread
 TAIL_KEPT = 0.1  # little, since the windows catch a far value as soon as it lasts
 OVERLAP_WORTH = 1.5  # sliding windows tell this much more than windows laid end to end
 STEP_WORTH = 2 / 3  # of an independent value: each step from row to row shares a row with the next
+SHRINKAGES = (EXACT, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1)  # shares of a covariance that the identity may replace
 
 
 def fit_baseline(
     rows: Floats, use: Mask, windows: tuple[int, ...], subgroups: bool, faults: list[Floats]
 ) -> ProcessBaseline:
-    """Fit to `rows[use]`, which are in time order. `faults` holds the rows of each labelled fault.
+    """Return the baseline of `rows[use]`, which are in time order. `faults` holds the rows of each labelled fault.
 
-    What kind of variable each one is, and its gauge's step, are no estimates, so all rows may tell those.
+    Which variables wander, and each gauge's step, are read from all rows, so that every fold treats a variable alike.
     """
     k, good = rows.shape[1], rows[use]
     centre, step = good.mean(axis=0), np.array([least_step(column) for column in rows.T])
@@ -35,6 +36,7 @@ def fit_baseline(
     sigma = np.where(varies, good.std(axis=0), sigma_if_constant)
     standard = (rows - centre) / sigma
 
+    # What each row foretells of the next, and the surprises that remain.
     wanders = np.zeros(k, bool) if subgroups else wandering(standard)
     carried = np.diag(wanders.astype(float))  # takes from a row the levels that the next one starts from
     has_row_before = use[1:] & use[:-1]
@@ -53,22 +55,25 @@ def fit_baseline(
     if tails := _fit_tails(surprise, may_have_tail, len(rows) < ENOUGH_ROWS):
         surprise = tails(surprise)
 
-    covariance = _lumpy(_covariance(surprise), step)
-    level = _lumpy(_covariance(standard[use]), step * surprise_sigma)
+    # What is usual for a single row.
+    covariance = _widened_for_steps(_covariance(surprise), step)
+    level = _widened_for_steps(_covariance(standard[use]), step * surprise_sigma)
     baseline = ProcessBaseline(
         centre=centre,
         sigma=sigma,
         step=np.sqrt(np.square(np.diff(good, axis=0)).mean(axis=0)),
         lag=lag,
-        first=(np.eye(k) - carried) @ _power(level, -0.5) @ _power(covariance, 0.5),
+        first=(np.eye(k) - carried) @ _matrix_power(level, -0.5) @ _matrix_power(covariance, 0.5),
         surprise_sigma=surprise_sigma,
         windows=(),
         tails=tails,
         wandering=tuple(np.flatnonzero(wanders).tolist()),
     )
-    known = np.array([baseline.surprises(fault)[1:].mean(axis=0) for fault in faults]).reshape(-1, k)
-    baseline = replace(baseline, windows=(Window(1, *_directions(baseline, 1, covariance, known), np.empty((2, 0))),))
+    known_faults = np.array([baseline.surprises(fault)[1:].mean(axis=0) for fault in faults]).reshape(-1, k)
+    single_row = Window(1, *_directions(baseline, 1, covariance, known_faults), spread=np.empty((2, 0)))
+    baseline = replace(baseline, windows=(single_row,))
 
+    # What is usual for each longer window.
     lasting = np.zeros((k, k))  # the covariance of offsets that the steady variables may take on without a fault
     if wanders.any():  # while a machine warms up, its other variables creep too. Elsewhere a slope is chance
         creep = creep_variance(surprise, np.flatnonzero(has_row_before) / len(rows), windows[-1])
@@ -82,16 +87,19 @@ def fit_baseline(
         stride = length if subgroups else max(length // 4, 1)
         summed, spread = sums(totals, length, np.arange(length - 1, len(surprise), stride))
         independent = len(surprise) / length * (1 if subgroups else OVERLAP_WORTH)
-        of_sums = _lumpy(_covariance_of_sums(summed, length * covariance, independent), step)
+        of_sums = _widened_for_steps(_covariance_of_sums(summed, length * covariance, independent), step)
         of_sums += lasting * length**2
         squares = _moments(spread[:, : k + 1], np.r_[np.full(k, length), length * k], least=1)
         scatter = _moments(spread[:, k + 1 :], np.full(k, length * STEP_WORTH), least=0)
         scatter[0, ~seldom_repeats] = 0
-        fitted.append(Window(length, *_directions(baseline, length, of_sums, known), np.hstack([squares, scatter])))
+        fitted.append(
+            Window(length, *_directions(baseline, length, of_sums, known_faults), np.hstack([squares, scatter]))
+        )
     return replace(baseline, windows=tuple(fitted))
 
 
 def _fit_tails(surprise: Floats, is_fine: Mask, is_short: bool) -> Tails | None:
+    """Return what draws in the surprises' long tails, or None if they have none."""
     if not (squash := fit_squash(surprise, is_fine, TAIL_KEPT, is_short=is_short)):
         return None
     drawn_in = squash(surprise)
@@ -99,14 +107,17 @@ def _fit_tails(surprise: Floats, is_fine: Mask, is_short: bool) -> Tails | None:
 
 
 def _fit_lag(before: Floats, after: Floats) -> tuple[Floats, Floats]:
-    """Return a ridge VAR(1) around each variable's own AR(1), and its errors on blocks that it was not fitted to."""
+    """Return the matrix that foretells a row from the one before, and its errors on blocks that it was not fitted to.
+
+    It is a ridge VAR(1) around each variable's own AR(1). The ridge is the one with the least held-out error.
+    """
     blocks = np.array_split(np.arange(len(before)), BLOCKS)
     grams = np.array([before[block].T @ before[block] for block in blocks])
     crosses = np.array([before[block].T @ after[block] for block in blocks])
 
     def solve(gram: Floats, cross: Floats, count: int, ridge: float) -> Floats:
         own = np.clip(np.diag(cross) / np.maximum(np.diag(gram), 1e-9), -1, 1)
-        own *= np.maximum(1 - 4 / np.maximum(count * own**2, 1e-9), 0)  # none within two standard errors of none
+        own *= np.maximum(1 - 4 / np.maximum(count * own**2, 1e-9), 0)  # drop what is within two standard errors of 0
         rest = np.linalg.solve(gram + ridge * count * np.eye(len(own)), cross - gram * own)
         return np.asarray(np.diag(own) + rest)
 
@@ -125,7 +136,7 @@ def _covariance(values: Floats) -> Floats:
     """Return the covariance about zero, with as much shrinkage as makes held-out blocks most likely."""
     count, k = values.shape
     scatter = values.T @ values
-    shares = np.array([EXACT, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1])[:, None]
+    shares = np.array(SHRINKAGES)[:, None]
     loss = np.zeros(len(shares))
     for block in np.array_split(values, BLOCKS):
         held = block.T @ block
@@ -139,8 +150,11 @@ def _covariance(values: Floats) -> Floats:
 
 
 def _covariance_of_sums(summed: Floats, if_independent: Floats, count: float) -> Floats:
-    """Return the covariance of windows. What it has beyond that of independent rows counts if it exceeds chance."""
-    k, root = len(if_independent), _power(if_independent, 0.5)
+    """Return the covariance of the windows' sums.
+
+    It departs from that of independent rows only as far as `count` independent windows show more than chance would.
+    """
+    k, root = len(if_independent), _matrix_power(if_independent, 0.5)
     white = summed @ np.linalg.inv(root)
     seen = white.T @ white / len(white)
     spread = np.sqrt(np.maximum(np.diag(seen), 1e-9))
@@ -157,22 +171,27 @@ def _beyond_chance(seen: float, by_chance: float) -> float:
     return max(1 - by_chance / seen, 0) if seen > 0 else 0
 
 
-def _lumpy(covariance: Floats, step: Floats) -> Floats:
-    """Widen rare flags and counts, whose first event would otherwise stand dozens of σ out."""
+def _widened_for_steps(covariance: Floats, step: Floats) -> Floats:
+    """Return the covariance with wider variances for variables that move in coarse steps.
+
+    The first event of a rare flag or count would otherwise stand dozens of σ out.
+    """
     variance = np.diag(covariance)
     return np.asarray(
         covariance + np.diag(np.maximum(step * np.maximum(1.25 * np.sqrt(variance), step / 12) - variance, 0))
     )
 
 
-def _directions(baseline: ProcessBaseline, rows: int, covariance: Floats, known: Floats) -> tuple[Floats, Floats]:
-    """Return a `Window`'s `whiten` and `directions`."""
-    k, whiten = len(covariance), _power(covariance, -0.5)
+def _directions(
+    baseline: ProcessBaseline, rows: int, covariance: Floats, known_faults: Floats
+) -> tuple[Floats, Floats]:
+    """Return the `whiten` and `directions` of a `Window` of so many rows, whose sums have this covariance."""
+    k, whiten = len(covariance), _matrix_power(covariance, -0.5)
     # What a lasting shift of each variable adds to a window: all of it once, then what the lag does not foretell.
     shifts = (np.eye(k) - baseline.lag * (1 - 1 / rows)) / baseline.surprise_sigma
     precision = whiten @ whiten
     together = np.linalg.eigh(covariance)[1][:, -1:]  # the way a common cause moves them
-    directions = np.hstack([precision @ shifts.T, np.eye(k), together, precision @ known.T])
+    directions = np.hstack([precision @ shifts.T, np.eye(k), together, precision @ known_faults.T])
     return whiten, directions / np.sqrt(np.maximum(((covariance @ directions) * directions).sum(axis=0), 1e-18))
 
 
@@ -182,6 +201,7 @@ def _moments(values: Floats, freedom: Floats, least: float) -> Floats:
     return np.array([mean, np.maximum(values.var(axis=0), np.maximum(2 * mean**2 / freedom, 1e-12))])
 
 
-def _power(matrix: Floats, exponent: float) -> Floats:
+def _matrix_power(matrix: Floats, exponent: float) -> Floats:
+    """Raise a symmetric matrix to a power."""
     variances, axes = np.linalg.eigh(matrix)
     return np.asarray((axes * np.maximum(variances, 1e-12) ** exponent) @ axes.T)

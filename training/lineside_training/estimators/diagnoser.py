@@ -19,16 +19,20 @@ from lineside_training.estimators.svdd import SVDD
 
 Classes = NDArray[np.intp]
 
-# In the distance between two rows of one class. A model averages three neighbours, which beats the best one alone.
+# Kernel widths, in units of the distance between two rows of one class. A model averages three neighbouring widths,
+# which beats the best one alone.
 SIGMAS = (1.6, 1.0, 0.65, 0.4, 0.25)
-LEAN_SIGMA = 0.65  # which is in every three
-MAX_LEAN = 30.0
-MAX_CLASS_ROWS = 1000
+LEAN_SIGMA = 0.65  # the middle width, which any three neighbours include
+MAX_LEAN = 30.0  # `lean` is clipped to this, either way
+MAX_CLASS_ROWS = 1000  # of each class, that the naming spheres are fitted to
+_IQR_SIGMAS = 1.35  # the interquartile range of a normal distribution
 TAIL_KEPT = 0.6  # a fault shows in one row or not at all, so a few times the farthest good value must be enough
 
 
 @dataclass(frozen=True)
 class Space:
+    """One way to scale the columns before naming. Training tries each of SPACES."""
+
     name: str
     compress: bool  # by asinh, for columns that span decades
     shrinkage: float
@@ -41,13 +45,13 @@ SPACES = (
 )
 
 
-class Namer:
-    """Multi-class SVDD with negative samples, at several kernel widths."""
+class NamingSpheres:
+    """Says which known class a row is nearest to, by multi-class SVDD with negatives at several kernel widths."""
 
     def __init__(self, rows: Floats, classes: Classes, space: Space, sigmas: Sequence[float]) -> None:
         self.space, self.sigmas = space, list(sigmas)
         self.middle = np.median(rows, axis=0)
-        spread = np.subtract(*np.percentile(rows, [75, 25], axis=0)) / 1.35
+        spread = np.subtract(*np.percentile(rows, [75, 25], axis=0)) / _IQR_SIGMAS
         self.spread = np.where(spread > 0.01 * rows.std(axis=0), spread, np.maximum(rows.std(axis=0), 1e-6))
         self.separator = Separator(shrinkage=space.shrinkage).fit(self._compressed(rows), classes)
         placed = self.place(rows)
@@ -57,10 +61,11 @@ class Namer:
         return np.arcsinh((rows - self.middle) / self.spread) if self.space.compress else rows
 
     def place(self, rows: Floats) -> Floats:
+        """Map rows into the space in which the spheres lie."""
         return self.separator.transform(self._compressed(rows))
 
     def nearness(self, rows: Floats) -> Floats:
-        """Return the nearness by width, row and class."""
+        """Return each row's nearness to each class, indexed by kernel width, row and class."""
         placed = self.place(rows)
         return np.array([model.nearness(placed) for model in self.models])
 
@@ -72,9 +77,11 @@ class Namer:
 
 
 class Diagnoser:
-    """Classes are numbered from 0, and none is missing. `floor` is the variance of each column's last digit.
+    """Fits a diagnosis model: the naming spheres, and for each class a guard that says how remote a row is from it.
 
-    With `draws_in_tails`, the long tails of class 0 are drawn in before its plain sphere sees a row.
+    Classes are numbered from 0, which is the good one, and none is missing. `floor` is the variance of each column's
+    last digit. With `draws_in_tails`, the long tails of class 0 are drawn in before its guard sees a row.
+
     A fold's model is fitted `like` the whole one, with the same clusters, so that their scores are on one scale.
     """
 
@@ -97,14 +104,15 @@ class Diagnoser:
             _guard(self._seen_by(place, rows[classes == place]), floor, seed, like.guards[place][0] if like else None)
             for place in range(count)
         ]
-        some = at_most(classes, MAX_CLASS_ROWS, seed)
-        self.namer = Namer(rows[some], classes[some], space, sigmas) if count > 1 else None
+        some = sample_each_class(classes, MAX_CLASS_ROWS, seed)
+        self.namer = NamingSpheres(rows[some], classes[some], space, sigmas) if count > 1 else None
 
     def _seen_by(self, guard: int, rows: Floats) -> Floats:
+        """Return the rows as this class's guard takes them. Only class 0 has its tails drawn in."""
         return self.squash(rows) if self.squash and guard == 0 else rows
 
     def outputs(self, rows: Floats) -> dict[str, Floats]:
-        """Return what the exported graph must give."""
+        """Return the scores of the rows by output name. The exported graph must give the same."""
         remoteness = np.column_stack(
             [
                 sphere.remoteness(whitener.transform(self._seen_by(place, rows)))
@@ -118,6 +126,7 @@ class Diagnoser:
 
 
 def _guard(rows: Floats, floor: Floats, seed: int, like: Whitener | None) -> Pipeline:
+    """Fit one class's guard: a whitener, and a plain sphere in its space."""
     if like:
         whitener = Whitener(floor=like.floor, centres=like.centres_, random_state=seed)
     else:
@@ -126,7 +135,7 @@ def _guard(rows: Floats, floor: Floats, seed: int, like: Whitener | None) -> Pip
     return make_pipeline(whitener, SVDD(sigma=0.8, reject=0.15, random_state=seed)).fit(rows)
 
 
-def at_most(classes: Classes, limit: int, seed: int) -> Classes:
+def sample_each_class(classes: Classes, limit: int, seed: int) -> Classes:
     """Return the places of up to `limit` rows of each class, in order."""
     random = np.random.default_rng(seed)
     return np.sort(

@@ -33,7 +33,7 @@ class ImprovedSMOTE(BaseEstimator):
         self.random_state = random_state
 
     def fit_resample(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The given rows, followed by the new ones."""
+        """Return the given rows followed by the new ones, and the labels of both."""
         rows, labels = check_X_y(X, y, dtype=[np.float64, np.float32])
         rng = check_random_state(self.random_state)
         spread = rows.std(axis=0)
@@ -41,13 +41,14 @@ class ImprovedSMOTE(BaseEstimator):
         wanted = np.minimum(self.ratio * counts.max(), self.most_growth * counts).astype(int) - counts
         wanted = np.where(counts > 1, np.maximum(wanted, 0), 0)  # a lone fault has no neighbour
         made = [
-            self._between(rows[labels == label], np.where(spread > 0, spread, 1), count, rng)
+            self._new_rows(rows[labels == label], np.where(spread > 0, spread, 1), count, rng)
             for label, count in zip(classes, wanted, strict=True)
             if count
         ]
         return np.vstack([rows, *made]).astype(rows.dtype), np.concatenate([labels, np.repeat(classes, wanted)])
 
-    def _between(self, faults: NDArray[Any], spread: NDArray[Any], count: int, rng: Any) -> NDArray[Any]:
+    def _new_rows(self, faults: NDArray[Any], spread: NDArray[Any], count: int, rng: Any) -> NDArray[Any]:
+        """Make `count` new rows, each between one of the faults and some of its nearest neighbours."""
         at_hand = min(self.neighbours, len(faults) - 1)
         directions = min(self.directions or faults.shape[1], at_hand)
         seeds = np.resize(rng.permutation(len(faults)), count)

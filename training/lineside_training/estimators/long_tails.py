@@ -45,7 +45,7 @@ def long_sides(rows: Floats, is_fine: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def are_widespread(is_long: NDArray[np.bool_], is_fine: NDArray[np.bool_]) -> bool:
-    """Whether long tails are the habit of this process, and not of one channel."""
+    """Return whether long tails are common among the columns, and not the quirk of one channel."""
     return bool(is_long.sum() >= max(2, _WIDESPREAD * 2 * is_fine.sum()))
 
 
@@ -80,6 +80,7 @@ def _body(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def _reach(rows: Floats) -> Floats:
+    """Return how many σ each column's lowest and highest value lie from its median."""
     middle, sigma = _body(rows)
     return np.asarray(np.array([middle - rows.min(axis=0), rows.max(axis=0) - middle]) / sigma)
 

@@ -16,6 +16,8 @@ from lineside.core.records import Floats
 
 
 class _Balancer(BaseEstimator):
+    """The base of the samplers, which draw each new row at a random point of a line. They differ in the lines."""
+
     random_state: int | None
 
     def fit_resample(self, X: Floats, y: NDArray[Any]) -> tuple[Floats, NDArray[Any]]:
@@ -32,7 +34,7 @@ class _Balancer(BaseEstimator):
     def _lines(
         self, X: Floats, rare: NDArray[np.bool_], wanted: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        """The two ends of the line that each new row is drawn from."""
+        """Return the two ends of the line that each new row is drawn from."""
         raise NotImplementedError
 
 
@@ -81,6 +83,9 @@ class BorderlineSMOTE(_Balancer):
 
 
 def _nearest(among: Floats, of: Floats, count: int) -> NDArray[np.intp]:
-    """Each row of `of` is one of `among`, and not its own neighbour."""
+    """Return the places in `among` of each row's nearest neighbours.
+
+    Each row of `of` must be one of `among`, and is not counted as its own neighbour.
+    """
     search = NearestNeighbors(n_neighbors=min(count + 1, len(among))).fit(among)
     return np.asarray(search.kneighbors(of, return_distance=False)[:, 1:])

@@ -9,6 +9,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lineside.core.records import Floats
 
+# A feature's σ is taken from two quantiles of the first class, each divided by about where it lies in normal data.
+# The larger counts, so that a feature with a heavy tail does not spend the whole budget.
+_QUANTILES = [0.9, 0.995]
+_SIGMAS_AT_QUANTILES = [[1.28], [2.9]]
+_LEAST_SCALE = 0.4
+_LEAST_WEIGHT = 0.15  # as a share of the prior
+
 
 class MonotoneSVM(ClassifierMixin, BaseEstimator):
     """A squared-hinge SVM on the features max(z - knot, 0)², with positive weights.
@@ -42,27 +49,29 @@ class MonotoneSVM(ClassifierMixin, BaseEstimator):
             raise ValueError(f"two classes are required, and {len(self.classes_)} arrived")
         first = X[second == 0]
         self.centre_ = np.median(first, axis=0)
-        # By the farther of two quantiles, so that a feature with a heavy tail does not spend the whole budget.
-        reach = (np.quantile(first, [0.9, 0.995], axis=0) - self.centre_) / [[1.28], [2.9]]
-        self.scale_ = np.maximum(reach.max(axis=0), 0.4)
+        sigmas = (np.quantile(first, _QUANTILES, axis=0) - self.centre_) / _SIGMAS_AT_QUANTILES
+        self.scale_ = np.maximum(sigmas.max(axis=0), _LEAST_SCALE)
         prior = np.repeat(np.broadcast_to(self.prior, X.shape[1]), len(self.knots))
         prior[len(self.knots) - 1 :: len(self.knots)] += self.far_prior
         basis, sign = self._basis(X) * prior, 2.0 * second - 1
         cost = self.C * np.where(second, len(first) / second.sum(), self.first_weight)
 
         def loss(values: Floats) -> tuple[float, Floats]:
-            weights, short = values[:-1], np.maximum(1 - sign * (basis @ values[:-1] + values[-1]), 0)
+            """Return the loss and its gradient, for the weights followed by the intercept."""
+            weights, intercept = values[:-1], values[-1]
+            short = np.maximum(1 - sign * (basis @ weights + intercept), 0)  # of the margin, for each row
             pull = -2 * cost * short * sign
             slope = np.r_[basis.T @ pull + weights - 1, pull.sum()]
             return float(cost @ short**2 + np.square(weights - 1).sum() / 2), slope
 
         size = basis.shape[1]
-        bounds = [(0.15, None)] * size + [(None, None)]
+        bounds = [(_LEAST_WEIGHT, None)] * size + [(None, None)]
         found = minimize(loss, np.r_[np.ones(size), -1], jac=True, method="L-BFGS-B", bounds=bounds).x
         self.coef_, self.intercept_ = found[:-1] * prior, found[-1]
         return self
 
     def _basis(self, X: Floats) -> Floats:
+        """Return max(z - knot, 0)² for each feature and knot."""
         standard = (X - self.centre_) / self.scale_
         return np.asarray(np.square(np.maximum(standard[:, :, None] - self.knots, 0)).reshape(len(X), -1))
 

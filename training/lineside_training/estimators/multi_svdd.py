@@ -55,6 +55,7 @@ class MultiSVDD(ClassifierMixin, BaseEstimator):
         return self
 
     def _sphere(self, rows: Floats, own: NDArray[np.bool_]) -> SVDD:
+        """Fit one class's sphere, and fit it again while rows of other classes lie inside."""
         sphere = SVDD(**{name: getattr(self, name) for name in SVDD._parameter_constraints}).fit(rows[own])
         taken = own
         for _ in range(self.rounds):
@@ -66,14 +67,14 @@ class MultiSVDD(ClassifierMixin, BaseEstimator):
         return sphere
 
     def distances(self, X: ArrayLike) -> Floats:
-        """From each class's centre, in its radii: under 1 is inside."""
+        """Return each row's distance from each class's centre, in that sphere's radii: under 1 is inside."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
         squared = [1 - sphere.decision_function(rows) / sphere.radius_**2 for sphere in self.spheres_]
         return np.sqrt(np.maximum(np.column_stack(squared), 0))
 
     def nearness(self, X: ArrayLike) -> Floats:
-        """Each sphere's kernel sum over its value on the surface: over 1 is inside, and 0 is far away.
+        """Return each sphere's kernel sum divided by its value on the surface: over 1 is inside, and 0 is far away.
 
         Outside all spheres `distances` favours the widest, however far away it is. This does not.
         """
@@ -82,6 +83,6 @@ class MultiSVDD(ClassifierMixin, BaseEstimator):
         return np.column_stack([sphere.score_samples(rows) / sphere.offset_ for sphere in self.spheres_])
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """A forced choice, even for a row outside every sphere."""
+        """Return the class of the nearest sphere, even for a row that is outside all of them."""
         nearest = self.distances(X).argmin(axis=1)
         return np.asarray(self.classes_[nearest])

@@ -1,4 +1,4 @@
-"""Progress, on standard error."""
+"""Shows the progress of long steps on standard error."""
 
 import logging
 import sys
@@ -18,7 +18,7 @@ LOG_EVERY_S = 5
 
 @contextmanager
 def stage(what: str) -> Iterator[None]:
-    """Says what is starting, and how long it took if that was noticeable."""
+    """Log that a step is starting, and afterwards how long it took if that was noticeable."""
     log.info("%s ...", what)
     started = time.monotonic()
     yield
@@ -27,15 +27,18 @@ def stage(what: str) -> Iterator[None]:
 
 
 def progress(steps: Iterable[T], what: str, total: int | None = None) -> Iterator[T]:
-    """A bar on a terminal, and a line every few seconds in a log. Wrap joblib's `return_as="generator"` in it."""
+    """Yield the steps, and show a bar on a terminal or else log a line every few seconds.
+
+    For parallel work, pass the generator that joblib gives with `return_as="generator"`.
+    """
     total = len(steps) if isinstance(steps, Sized) else total
     if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
         with click.progressbar(steps, length=total, label=f"  {what}", file=sys.stderr) as bar:
             yield from bar
         return
-    said = time.monotonic()
+    logged_s = time.monotonic()
     for done, step in enumerate(steps, 1):
         yield step
-        if time.monotonic() - said > LOG_EVERY_S:
-            said = time.monotonic()
+        if time.monotonic() - logged_s > LOG_EVERY_S:
+            logged_s = time.monotonic()
             log.info("  %s: %d%s", what, done, f" of {total}" if total else "")

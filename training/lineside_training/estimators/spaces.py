@@ -16,13 +16,14 @@ from lineside.core.records import Floats
 
 _MAX_CLUSTERS = 8
 _MAX_CLUSTERED_ROWS = 2000
+_LEAST_CLUSTER_ROWS = 15  # on average
 _MAX_NORM = 25  # of a mapped row: float32 could not expand a narrow kernel's square much further out
 _ROWS_PER_COLUMN = 10  # from here on a covariance can be trusted as it is
 _FLAT = 1e-6  # a variance, beside the columns' own, below which float32 would show its rounding
 
 
 class LinearMap(TransformerMixin, BaseEstimator):
-    """(x − mean_) @ matrix_"""
+    """The base of transformers that compute (x − mean_) @ matrix_."""
 
     mean_: Floats
     matrix_: Floats
@@ -57,12 +58,14 @@ class Whitener(LinearMap):
         spread = np.sqrt(np.maximum(rows.var(axis=0) + self.floor, 1e-12))
         scaled, floor = (rows - self.mean_) / spread, np.diag(np.maximum(self.floor / spread**2, _FLAT))
         # Shrinking would fill in the thin directions, which are the telling ones, so it fades as rows come.
-        need = max(0.0, 1 - count / (_ROWS_PER_COLUMN * width)) ** 2
-        shrinkage = need * max(ledoit_wolf_shrinkage(scaled), 0.5 if count <= 2 * width else 0)
+        lack_of_rows = max(0.0, 1 - count / (_ROWS_PER_COLUMN * width)) ** 2
+        shrinkage = lack_of_rows * max(ledoit_wolf_shrinkage(scaled), 0.5 if count <= 2 * width else 0)
         covariance = (1 - shrinkage) * scaled.T @ scaled / count + shrinkage * np.eye(width)
         whiten = _inverse_root(covariance + floor)
         self.matrix_, self.centres_ = whiten / spread[:, None], self.mean_[None]
-        if (not need) if self.centres is None else len(self.centres) > 1:
+        has_enough_rows = not lack_of_rows
+        may_have_clusters = has_enough_rows if self.centres is None else len(self.centres) > 1
+        if may_have_clusters:
             mixture = self._clusters(scaled @ whiten, whiten.T @ floor @ whiten)
             self.centres_ = self.inverse_transform(mixture.means_)
             self.matrix_ = self.matrix_ @ _inverse_root(mixture.covariances_)
@@ -70,6 +73,7 @@ class Whitener(LinearMap):
         return self
 
     def _clusters(self, rows: Floats, floor: Floats) -> GaussianMixture:
+        """Fit clusters that share one covariance: from the given centres, or else as many as the BIC favours."""
         random = np.random.default_rng(self.random_state)
         rows = random.permutation(rows)[:_MAX_CLUSTERED_ROWS]
         # Without this dither, each value of a flag or a coarse gauge would be a cluster of no width.
@@ -80,7 +84,7 @@ class Whitener(LinearMap):
             within = offsets.T @ offsets / len(rows) + 1e-3 * np.eye(rows.shape[1])
             return self._mixture(rows, len(start), means_init=start, precisions_init=np.linalg.inv(within))
         best = self._mixture(rows, 1)
-        for clusters in range(2, min(_MAX_CLUSTERS, len(rows) // 15) + 1):
+        for clusters in range(2, min(_MAX_CLUSTERS, len(rows) // _LEAST_CLUSTER_ROWS) + 1):
             if clusters > best.n_components + 2:
                 break
             best = min(best, self._mixture(rows, clusters, n_init=3), key=lambda mixture: mixture.bic(rows))
@@ -125,5 +129,6 @@ class Separator(LinearMap):
 
 
 def _inverse_root(covariance: Floats) -> Floats:
+    """Return a matrix that maps rows with this covariance to uncorrelated ones of unit variance."""
     variances, directions = np.linalg.eigh(covariance)
     return np.asarray(directions / np.sqrt(variances))

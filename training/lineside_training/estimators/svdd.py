@@ -16,6 +16,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from lineside.core.records import Floats
 
 _BATCH_ROWS = 2048
+# No weight can pass 1 without negatives, and a far larger bound would only blunt the solver's tolerance.
+_MAX_WEIGHT = 100
 
 
 class SVDD(OutlierMixin, BaseEstimator):
@@ -54,7 +56,7 @@ class SVDD(OutlierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Rows whose `y` is −1 are negatives, to be kept outside. All others are targets."""
+        """Fit the sphere. Rows whose `y` is −1 are negatives, to be kept outside, and all others are targets."""
         self._validate_params()
         rows = validate_data(self, X, dtype=np.float64)
         negative = np.zeros(len(rows), bool) if y is None else np.asarray(y) == -1
@@ -70,9 +72,8 @@ class SVDD(OutlierMixin, BaseEstimator):
 
         vectors = np.vstack([negatives, targets])
         kernel = np.exp(_exponents(vectors, vectors, self.gamma_))
-        # No weight can pass 1 without negatives, and a far larger bound would only blunt the solver's tolerance.
-        bounds = np.full(len(vectors), min(1 / (self.reject * len(targets)), 100))
-        bounds[: len(negatives)] = min(1 / (self.reject_negatives * max(len(negatives), 1)), 100)
+        bounds = np.full(len(vectors), min(1 / (self.reject * len(targets)), _MAX_WEIGHT))
+        bounds[: len(negatives)] = min(1 / (self.reject_negatives * max(len(negatives), 1)), _MAX_WEIGHT)
         weights, self.level_ = _solve(kernel, bounds, len(negatives))
         support = np.abs(weights) > 1e-9
         self.support_vectors_, self.dual_coef_ = vectors[support], weights[support]
@@ -82,18 +83,18 @@ class SVDD(OutlierMixin, BaseEstimator):
         return self
 
     def score_samples(self, X: ArrayLike) -> Floats:
-        """Twice the weighted sum of the kernel over the support vectors: high near the centre."""
+        """Return twice the weighted sum of the kernel over the support vectors, which is high near the centre."""
         return np.concatenate([2 * np.exp(powers) @ self.dual_coef_ for powers in self._batches(X)], dtype=np.float64)
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The squared radius less the squared distance from the centre: positive inside."""
+        """Return the squared radius less the squared distance from the centre, which is positive inside."""
         return np.asarray(self.score_samples(X) - self.offset_)
 
     def predict(self, X: ArrayLike) -> NDArray[np.int64]:
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
     def remoteness(self, X: ArrayLike) -> Floats:
-        """How far a row is from the targets: about 0 on the sphere, and (distance / sigma)² far outside.
+        """Return how far each row is from the targets: about 0 on the sphere, and (distance / sigma)² far outside.
 
         The distance from the centre has a ceiling, which all far rows reach alike. This has none, so its tail can be
         extrapolated. Without negatives the two rank rows in the same order.
@@ -104,6 +105,7 @@ class SVDD(OutlierMixin, BaseEstimator):
         return np.asarray(np.log(self.level_) - np.concatenate(sums))
 
     def _batches(self, X: ArrayLike) -> Any:
+        """Return the kernel's exponents against the support vectors, a batch of rows at a time to bound memory."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
         batches = gen_batches(len(rows), _BATCH_ROWS)
@@ -111,12 +113,13 @@ class SVDD(OutlierMixin, BaseEstimator):
 
 
 def _exponents(rows: Floats, vectors: Floats, gamma: float) -> Floats:
+    """Return −gamma times the squared distance from each row to each vector."""
     centre = vectors.mean(axis=0)
     return np.asarray(-gamma * euclidean_distances(rows - centre, vectors - centre, squared=True))
 
 
 def _solve(kernel: Floats, bounds: Floats, negatives: int) -> tuple[Floats, float]:
-    """The signed weights a that minimise aᵀKa with Σa = 1, and the value of Ka on the sphere.
+    """Return the signed weights a that minimise aᵀKa with Σa = 1, and the value of Ka on the sphere.
 
     The negatives come first, with −bound ≤ a ≤ 0. Adding their bounds to their weights leaves libsvm's one-class
     problem and a linear term, and because the weights' sum is fixed, that term can be moved into the kernel.

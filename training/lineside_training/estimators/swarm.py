@@ -13,12 +13,15 @@ from lineside.core.records import Floats
 from lineside_training.estimators.progress import progress
 
 INERTIA, PULL = 0.729, 1.494  # Clerc and Kennedy's constriction, under which a swarm settles
+# A place goes from 0 to 1 across each parameter's range, and a speed is the share of the range crossed in a step.
+_START_SPEED, _MAX_SPEED = 0.2, 0.4
 
 
 class ParticleSwarmSearch(BaseEstimator):
-    """`bounds` gives each parameter's least and greatest value; the swarm flies on their logarithms.
+    """Finds the parameters with the best cross-validated score.
 
-    It stops after `steps`, or after `patience` steps without a better score.
+    `bounds` gives each parameter's least and greatest value, and the swarm flies on their logarithms. It stops after
+    `steps`, or after `patience` steps without a better score.
     """
 
     def __init__(
@@ -54,23 +57,23 @@ class ParticleSwarmSearch(BaseEstimator):
         # A Latin hypercube, so that even a small swarm starts in every part of each range.
         strata = np.column_stack([rng.permutation(self.particles) for _ in self.bounds])
         places = (strata + rng.random(strata.shape)) / self.particles
-        speeds = rng.uniform(-0.2, 0.2, places.shape)
+        speeds = rng.uniform(-_START_SPEED, _START_SPEED, places.shape)
         best_places, best_scores = places.copy(), np.full(self.particles, -np.inf)
         self.history_: list[float] = []
         with Parallel(n_jobs=self.n_jobs) as parallel:
             for _ in progress(range(self.steps), "swarm steps"):
-                trials = (delayed(_fitness)(self._at(place), X, y, folds, self.scoring) for place in places)
+                trials = (delayed(_fitness)(self._estimator_at(place), X, y, folds, self.scoring) for place in places)
                 scores = np.array(parallel(trials))
                 better = scores > best_scores
                 best_places[better], best_scores[better] = places[better], scores[better]
                 leader = best_places[best_scores.argmax()]
                 own, shared = PULL * rng.random((2, *places.shape))
                 speeds = INERTIA * speeds + own * (best_places - places) + shared * (leader - places)
-                places = np.clip(places + np.clip(speeds, -0.4, 0.4), 0, 1)
+                places = np.clip(places + np.clip(speeds, -_MAX_SPEED, _MAX_SPEED), 0, 1)
                 self.history_.append(float(best_scores.max()))
-                if self._settled():
+                if self._has_settled():
                     break
-        self.best_score_, self.best_estimator_ = self.history_[-1], self._at(leader)
+        self.best_score_, self.best_estimator_ = self.history_[-1], self._estimator_at(leader)
         self.best_params_ = {name: self.best_estimator_.get_params()[name] for name in self.bounds}
         if self.refit:
             self.best_estimator_.fit(X, y)
@@ -80,12 +83,13 @@ class ParticleSwarmSearch(BaseEstimator):
         check_is_fitted(self)
         return np.asarray(self.best_estimator_.predict(X))
 
-    def _settled(self) -> bool:
+    def _has_settled(self) -> bool:
         if self.patience is None or len(self.history_) <= self.patience:
             return False
         return self.history_[-1] <= self.history_[-1 - self.patience]
 
-    def _at(self, place: Floats) -> Any:
+    def _estimator_at(self, place: Floats) -> Any:
+        """Return an unfitted estimator with the parameters that a particle's place stands for."""
         shares = zip(self.bounds.items(), place.tolist(), strict=True)
         return clone(self.estimator).set_params(
             **{name: low * (high / low) ** at for (name, (low, high)), at in shares}

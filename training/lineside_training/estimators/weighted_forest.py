@@ -55,6 +55,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
         return self
 
     def _grow(self, rows: NDArray[Any], codes: NDArray[Any], seed: int) -> tuple[Any, float]:
+        """Grow one tree on a bootstrap sample, and return it with its kappa on the rows that were not drawn."""
         drawn = np.random.default_rng(seed).integers(len(rows), size=min(self.max_samples or len(rows), len(rows)))
         times = np.bincount(drawn, minlength=len(rows))
         tree = DecisionTreeClassifier(splitter=self.splitter, max_features=self.max_features, random_state=seed)
@@ -78,7 +79,7 @@ class WeightedForest(ClassifierMixin, BaseEstimator):
 
 
 def node_votes(tree: Any) -> NDArray[np.intp]:
-    """The class that each node of a tree votes for."""
+    """Return the class that each node of a tree votes for."""
     votes: NDArray[np.intp] = tree.classes_[tree.tree_.value[:, 0].argmax(axis=1)]
     return votes
 
@@ -89,7 +90,7 @@ def _votes(tree: Any, rows: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def _kappa(truth: NDArray[Any], votes: NDArray[Any], classes: int) -> float:
-    """scikit-learn's own takes longer than growing a small tree."""
+    """Return Cohen's kappa. scikit-learn's own function takes longer than growing a small tree."""
     if not len(truth):
         return 0.0
     chance = np.bincount(truth, minlength=classes) @ np.bincount(votes, minlength=classes) / len(truth) ** 2

@@ -1,4 +1,7 @@
-"""`lineside papers`. The box imports this for `lineside --help`, so it needs nothing from the `train` extra."""
+"""The command `lineside papers`.
+
+The box imports this for `lineside --help`, so it must need nothing from the `train` extra.
+"""
 
 import dataclasses
 import itertools
@@ -12,7 +15,7 @@ import numpy as np
 
 from lineside.core.errors import UserError
 from lineside_training.estimators.progress import stage
-from lineside_training.papers.result import Figure, Result, Trial
+from lineside_training.papers.result import Figure, Reproduction, Trial
 
 PAPERS = {
     "tightening": "lineside_training.papers.tightening:run",
@@ -21,6 +24,7 @@ PAPERS = {
     "svdd": "lineside_training.papers.svdd:run",
     "defects": "lineside_training.papers.defects:run",
 }
+_LINE_CHARS = 110
 
 
 @click.command()
@@ -46,16 +50,17 @@ def papers(names: tuple[str, ...], seeds: int, data: tuple[str, ...], quick: boo
         with stage(f"running {name}"):
             result = pkgutil.resolve_name(PAPERS[name])(Trial(seeds=range(seeds), data=paths.get(name), quick=quick))
         if as_json:
-            click.echo(json.dumps({"paper": name, "quick": quick, **dataclasses.asdict(result)}, default=_plain))
+            click.echo(json.dumps({"paper": name, "quick": quick, **dataclasses.asdict(result)}, default=_for_json))
         else:
-            click.echo(_text(result, quick))
+            click.echo(_as_text(result, quick))
 
 
-def _plain(array: np.ndarray | np.generic) -> object:
+def _for_json(array: np.ndarray | np.generic) -> object:
     return array.tolist()
 
 
 def _data_set(given: str, chosen: list[str]) -> tuple[str, Path]:
+    """Return the paper and the path that one `--data` option names."""
     name, _, path = given.partition("=")
     if name not in PAPERS or not path:
         if len(chosen) > 1:
@@ -68,14 +73,18 @@ def _data_set(given: str, chosen: list[str]) -> tuple[str, Path]:
     return name, Path(path)
 
 
-def _text(result: Result, quick: bool) -> str:
-    lines = [result.title, *textwrap.wrap(f"Data: {result.data}", 110)]
+def _as_text(result: Reproduction, quick: bool) -> str:
+    """Return a paper's figures as a table for the terminal, followed by its notes."""
+    lines = [result.title, *textwrap.wrap(f"Data: {result.data}", _LINE_CHARS)]
     width = max((max(len(f.method) + 2, len(f.experiment)) for f in result.figures), default=0)
     for experiment, figures in itertools.groupby(result.figures, lambda figure: figure.experiment):
         lines += ["", f"{experiment:<{width}}  {'published':>12}  reproduced"]
         lines += [f"  {f.method:<{width - 2}}  {_published(f):>12}  {_reproduced(f)}" for f in figures]
-    for note in (*result.notes, *(["This was a quick run: its figures mean little."] if quick else [])):
-        lines += ["", *textwrap.wrap(note, 110)]
+    notes = list(result.notes)
+    if quick:
+        notes.append("This was a quick run: its figures mean little.")
+    for note in notes:
+        lines += ["", *textwrap.wrap(note, _LINE_CHARS)]
     return "\n".join(lines) + "\n"
 
 
@@ -86,6 +95,7 @@ def _published(figure: Figure) -> str:
 
 
 def _reproduced(figure: Figure) -> str:
+    """Return a figure's one value, or its mean, spread and range over the runs."""
     values, digits = np.asarray(figure.values, float), figure.digits
     if len(values) == 1:
         return f"{values[0]:.{digits}f} {figure.unit}".rstrip()

@@ -24,22 +24,23 @@ from lineside_training.jobs.job import Job
 from lineside_training.jobs.tables import tabulate
 from lineside_training.kinds.defect.inputs import Mask, plain_inputs, thinned
 from lineside_training.kinds.defect.recipe import example
-from lineside_training.papers.result import Figure, Result, Trial
+from lineside_training.papers.result import Figure, Reproduction, Trial
 
 IMPROVED = "improved MDSMOTE"
 SAMPLERS = {"Borderline-SMOTE": BorderlineSMOTE(), "MDSMOTE": MDSMOTE(improved=False), IMPROVED: MDSMOTE()}
-GAINS = {
+GAINS = {  # published, in percentage points, of the improved method over each rival
     "accuracy": {"Borderline-SMOTE": 4.94, "MDSMOTE": 2.47},
     "F-measure": {"Borderline-SMOTE": 4.32, "MDSMOTE": 1.79},
     "G-mean": {"Borderline-SMOTE": 3.21, "MDSMOTE": 1.34},
 }
 GOOD_PARTS, DEFECTS = 600, 60
-PATIENCE = 3
+PATIENCE = 3  # steps without a gain, after which the swarm stops
 # The column that holds the result, and those that give it away. The second is the layout of AI4I 2020.
 LAYOUTS = {"label": (), "Machine failure": ("TWF", "HDF", "PWF", "OSF", "RNF")}
 
 
-def run(trial: Trial) -> Result:
+def run(trial: Trial) -> Reproduction:
+    """Compare the three samplers, on the named data set or on simulated instrument clusters."""
     job = _named_set(trial.data) if trial.data else _simulated()
     table = tabulate(job, missing=True)
     matrix, defect = table.columns.one_hot(table.matrix), ~job.good[table.kept]
@@ -49,7 +50,7 @@ def run(trial: Trial) -> Result:
     for seed in progress(trial.seeds, "seeds"):
         order = np.random.default_rng(seed).permutation(len(defect))
         rows = order[thinned(defect[order], *((100, 20) if trial.quick else (GOOD_PARTS, DEFECTS)))]
-        for key, value in _once(matrix[rows], defect[rows], seed, trial.quick).items():
+        for key, value in _compare_samplers(matrix[rows], defect[rows], seed, trial.quick).items():
             values[key].append(100 * value)
     figures = []
     for measure, gains in GAINS.items():
@@ -58,7 +59,7 @@ def run(trial: Trial) -> Result:
             gain = np.subtract(values[measure, IMPROVED], values[measure, rival]).tolist()
             figures.append(Figure(measure, f"gain over {rival}", gain, published, unit="points"))
     source = trial.data.name if trial.data else "our simulated instrument clusters"
-    return Result(
+    return Reproduction(
         title="Defect prediction: improved MDSMOTE and PSO-SVM (Xiao et al.)",
         data=f"the paper's is private. A run draws {GOOD_PARTS} good parts and {DEFECTS} defects from {source}.",
         figures=figures,
@@ -76,6 +77,7 @@ def _simulated() -> Job:
 
 
 def _named_set(path: Path) -> Job:
+    """Read the table that `--data` names, without the columns that give its result away."""
     table = read_table(path, DEFAULTS)
     for column, giveaways in LAYOUTS.items():
         if table.find(column):
@@ -84,8 +86,11 @@ def _named_set(path: Path) -> Job:
     raise UserError(f"{path}: the result of the test must be in a column named {' or '.join(map(repr, LAYOUTS))}")
 
 
-def _once(matrix: Floats, defect: Mask, seed: int, quick: bool) -> dict[tuple[str, str], float]:
-    train, test, taught, truth = train_test_split(matrix, defect, test_size=0.2, stratify=defect, random_state=seed)
+def _compare_samplers(matrix: Floats, defect: Mask, seed: int, quick: bool) -> dict[tuple[str, str], float]:
+    """Train on four fifths of the parts with each sampler, and return the test scores by measure and sampler."""
+    train, test, train_defect, truth = train_test_split(
+        matrix, defect, test_size=0.2, stratify=defect, random_state=seed
+    )
     filled = Preparer(plain_inputs(train)).filled
     scaler = MinMaxScaler().fit(filled(train))
     train, test = scaler.transform(filled(train)), scaler.transform(filled(test))
@@ -102,9 +107,9 @@ def _once(matrix: Floats, defect: Mask, seed: int, quick: bool) -> dict[tuple[st
             n_jobs=None if quick else -1,
             random_state=seed,
         )
-        balanced = clone(sampler).set_params(random_state=seed).fit_resample(train, taught)
-        said = swarm.fit(*balanced).predict(test)
-        found["accuracy", name] = float((said == truth).mean())
-        found["F-measure", name] = f1_score(truth, said, zero_division=0)
-        found["G-mean", name] = float(np.sqrt(recall_score(truth, said, average=None).prod()))
+        balanced = clone(sampler).set_params(random_state=seed).fit_resample(train, train_defect)
+        predicted = swarm.fit(*balanced).predict(test)
+        found["accuracy", name] = float((predicted == truth).mean())
+        found["F-measure", name] = f1_score(truth, predicted, zero_division=0)
+        found["G-mean", name] = float(np.sqrt(recall_score(truth, predicted, average=None).prod()))
     return found

@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,34 +15,52 @@ from sklearn.svm import SVC
 from lineside.core.errors import UserError
 from lineside.core.records import Floats
 from lineside_training.estimators.progress import progress
-from lineside_training.papers.result import Figure, Result, Trial
+from lineside_training.papers.result import Figure, Reproduction, Trial
 
 KERNELS = {"linear": "linear", "polynomial": "poly", "RBF": "rbf", "sigmoid": "sigmoid"}
 GRID = 2.0 ** np.arange(-4, 5, 2)
 SEARCH_SUBGROUPS = 600
 MAX_ITERATIONS = 50_000  # the polynomial kernel hardly converges at the far corner of the grid
-# Mixed or not, correlation, rows to a subgroup, shift in σ. The first tries four kernels, the rest the better two.
+
+
+class _Case(NamedTuple):
+    """One of the paper's simulated processes."""
+
+    mixed: bool  # a normal variable, a flag and a count; otherwise two normal variables
+    rho: float  # the correlation between them
+    size: int  # rows in a subgroup
+    shift: float  # of a variable that has moved, in σ
+
+
+# The first case tries all four kernels, and the rest the better two.
 CASES = [
-    (False, 0.3, 10, 1), (False, 0.3, 10, 2), (False, 0.3, 5, 1), (False, 0.3, 20, 1), (False, -0.7, 10, 1),
-    (False, 0.7, 10, 1), (True, 0.3, 10, 1), (True, 0.7, 10, 1),
-]  # fmt: skip
+    _Case(mixed=False, rho=0.3, size=10, shift=1),
+    _Case(mixed=False, rho=0.3, size=10, shift=2),
+    _Case(mixed=False, rho=0.3, size=5, shift=1),
+    _Case(mixed=False, rho=0.3, size=20, shift=1),
+    _Case(mixed=False, rho=-0.7, size=10, shift=1),
+    _Case(mixed=False, rho=0.7, size=10, shift=1),
+    _Case(mixed=True, rho=0.3, size=10, shift=1),
+    _Case(mixed=True, rho=0.7, size=10, shift=1),
+]
+POWER_RATIO = "SVM's power over Hotelling's"  # the only figure that is not a percentage
 PUBLISHED: dict[tuple[str, str], float | str] = {
     **{(f"mixed, ρ {rho}, n 10, 1σ: accuracy", kernel): "above 93" for rho in (0.3, 0.7) for kernel in KERNELS},
     ("normal, ρ 0.7, n 10, 1σ: beside Hotelling", "false alarms of both"): 2.6,
-    ("normal, ρ 0.7, n 10, 1σ: beside Hotelling", "SVM's power over Hotelling's"): "just below 1",
+    ("normal, ρ 0.7, n 10, 1σ: beside Hotelling", POWER_RATIO): "just below 1",
     ("mixed, ρ 0.7, n 10, 1σ: beside Hotelling", "false alarms of both"): 2.5,
-    ("mixed, ρ 0.7, n 10, 1σ: beside Hotelling", "SVM's power over Hotelling's"): "above 1.5",
+    ("mixed, ρ 0.7, n 10, 1σ: beside Hotelling", POWER_RATIO): "above 1.5",
 }
 
 
 def normal_rows(rng: np.random.Generator, count: int, rho: float, shift: ArrayLike) -> Floats:
-    """Equally correlated standard normal variables, one for each entry of `shift`."""
+    """Draw rows of equally correlated standard normal variables, one for each entry of `shift`."""
     means = np.asarray(shift, float)
     return rng.multivariate_normal(means, rho + (1 - rho) * np.eye(len(means)), count)
 
 
 def mixed_rows(rng: np.random.Generator, count: int, rho: float, shift: ArrayLike = (0, 0, 0)) -> Floats:
-    """N(0, 1), Bernoulli(0.2) and Poisson(3), joined by a Gaussian copula. `shift` is in each one's σ."""
+    """Draw rows of N(0, 1), Bernoulli(0.2) and Poisson(3), joined by a Gaussian copula. `shift` is in each one's σ."""
     normal, flag, counted = np.asarray(shift, float)
     latent = normal_rows(rng, count, rho, np.zeros(3))
     shares = stats.norm.cdf(latent)
@@ -51,7 +69,7 @@ def mixed_rows(rng: np.random.Generator, count: int, rho: float, shift: ArrayLik
 
 
 def subgroup_features(subgroups: Floats, correlations: bool) -> Floats:
-    """Means, standard deviations, and the correlation or covariance of each pair."""
+    """Return each subgroup's means, standard deviations, and the correlation or covariance of each pair."""
     means, sigmas = subgroups.mean(axis=1), subgroups.std(axis=1, ddof=1)
     left, right = np.triu_indices(subgroups.shape[2], 1)
     centred = subgroups - means[:, None]
@@ -59,7 +77,8 @@ def subgroup_features(subgroups: Floats, correlations: bool) -> Floats:
     return np.hstack([means, sigmas, pairs / (sigmas[:, left] * sigmas[:, right]) if correlations else pairs])
 
 
-def run(trial: Trial) -> Result:
+def run(trial: Trial) -> Reproduction:
+    """Run the paper's cases on its own generators."""
     if trial.data:
         raise UserError("mixed-data runs on the paper's own generators, and takes no --data")
     values: dict[tuple[str, str], list[float]] = defaultdict(list)
@@ -67,13 +86,13 @@ def run(trial: Trial) -> Result:
     for case in progress(cases, "cases"):
         tuned: dict[str, dict[str, float]] = {}
         for seed in trial.seeds:
-            for key, value in _case(*case, np.random.default_rng(seed), tuned, trial.quick).items():
+            for key, value in _run_case(case, np.random.default_rng(seed), tuned, trial.quick).items():
                 values[key].append(value)
     figures = []
     for key, found in values.items():
-        ratio = "over" in key[1]
+        ratio = key[1] == POWER_RATIO
         figures.append(Figure(*key, found, PUBLISHED.get(key), unit="" if ratio else "%", digits=2 if ratio else 1))
-    return Result(
+    return Reproduction(
         title="Mixed data: SVM control and diagnosis",
         data="the paper's generators. It does not say how it correlates its variables; here a Gaussian copula does.",
         figures=figures,
@@ -85,23 +104,31 @@ def run(trial: Trial) -> Result:
     )
 
 
-def _case(
-    mixed: bool, rho: float, size: int, shift: float, rng: np.random.Generator, tuned: dict[str, Any], quick: bool
+def _run_case(
+    case: _Case, rng: np.random.Generator, tuned: dict[str, Any], quick: bool
 ) -> dict[tuple[str, str], float]:
-    k, each, draw = (3 if mixed else 2), (20 if quick else 500), (mixed_rows if mixed else normal_rows)
-    shifts = np.array(list(product((0, shift), repeat=k)))
-    counts = [each * (len(shifts) - 1), *[each] * (len(shifts) - 1)]
-    moved = np.repeat(np.arange(len(shifts)), counts)
+    """Simulate one case, and return its figures by experiment and method.
 
-    def half() -> Floats:
+    `tuned` holds each kernel's parameters. They are searched for at the first seed, and kept there for the others.
+    """
+    mixed, rho, size, shift = case
+    k = 3 if mixed else 2  # variables
+    draw = mixed_rows if mixed else normal_rows
+    each = 20 if quick else 500  # subgroups for each way of moving
+    shifts = np.array(list(product((0, shift), repeat=k)))  # the first row is the process in control
+    out_of_control = [each] * (len(shifts) - 1)
+    counts = [sum(out_of_control), *out_of_control]
+    moved = np.repeat(np.arange(len(shifts)), counts)  # each subgroup's row of `shifts`
+
+    def simulate() -> Floats:
         rows = np.vstack([draw(rng, count * size, rho, by) for by, count in zip(shifts, counts, strict=True)])
         return subgroup_features(rows.reshape(-1, size, k), correlations=not mixed)
 
-    train, test = half(), half()
+    train, test = simulate(), simulate()
     means = test[:, :k]
     train, test = ((features - train.mean(axis=0)) / train.std(axis=0) for features in (train, test))
     name, found = f"{'mixed' if mixed else 'normal'}, ρ {rho}, n {size}, {shift}σ", {}
-    kernels = list(KERNELS) if (mixed, rho, size, shift) == CASES[0] else ["polynomial", "RBF"]
+    kernels = list(KERNELS) if case == CASES[0] else ["polynomial", "RBF"]
     svms = {}
     for kernel in kernels:
         if kernel not in tuned:
@@ -112,7 +139,7 @@ def _case(
         for kernel in ("polynomial", "RBF"):
             accuracy = _fitted(SVC(**tuned[kernel]), train, moved).score(test, moved)
             found[f"{name}: which variables moved", kernel] = 100 * accuracy
-    if rho == 0.7:
+    if rho == 0.7:  # the paper compares with Hotelling's T² only at this correlation
         alpha = max(svms["RBF"].predict(train[moved == 0]).mean(), 1 / counts[0])
         known = draw(rng, 200_000, rho, np.zeros(k))
         centred = means[moved > 0] - known.mean(axis=0)
@@ -120,11 +147,12 @@ def _case(
         svm, hotelling = svms["RBF"].predict(test[moved > 0]).mean(), (t2 > stats.chi2.isf(alpha, k)).mean()
         shares = {"false alarms of both": alpha, "SVM's power": svm, "Hotelling's power": hotelling}
         found |= {(f"{name}: beside Hotelling", what): 100 * share for what, share in shares.items()}
-        found[f"{name}: beside Hotelling", "SVM's power over Hotelling's"] = svm / hotelling
+        found[f"{name}: beside Hotelling", POWER_RATIO] = svm / hotelling
     return found
 
 
 def _search(kernel: str, features: Floats, faulty: NDArray[np.bool_], rng: np.random.Generator, quick: bool) -> Any:
+    """Return the SVM's parameters for one kernel, from a grid search on some of the subgroups."""
     some, steps = rng.permutation(len(features))[:SEARCH_SUBGROUPS], GRID[:1] if quick else GRID
     grid = {"C": steps} if kernel == "linear" else {"C": steps, "gamma": steps}
     fixed = {"kernel": kernel, "coef0": float(kernel == "poly")}  # or a cubic would lack its lower powers
@@ -133,6 +161,7 @@ def _search(kernel: str, features: Floats, faulty: NDArray[np.bool_], rng: np.ra
 
 
 def _fitted(estimator: Any, features: Floats, classes: NDArray[Any]) -> Any:
+    """Fit the estimator, without a warning if it stops at its limit of iterations."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         return estimator.fit(features, classes)

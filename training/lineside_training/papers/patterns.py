@@ -19,7 +19,7 @@ from lineside.files.table import read_table
 from lineside.synthetic.patterns import paper_windows
 from lineside_training.estimators.progress import progress
 from lineside_training.kinds.pattern.namer import feature_rows, namer
-from lineside_training.papers.result import Figure, Result, Trial
+from lineside_training.papers.result import Figure, Reproduction, Trial
 
 Labels = NDArray[np.str_]
 Split = tuple[Floats, Floats, Labels, Labels]  # features to train and to test, then their labels
@@ -35,7 +35,8 @@ _PUBLISHED_SIMULATED = ((73.05, 94.33, 96.6), (40.99, 1.14, 0.0), (15.1, 21.3, 2
 _PUBLISHED_PUBLIC = ((67.3, 81.8, 98.1),)
 
 
-def run(trial: Trial) -> Result:
+def run(trial: Trial) -> Reproduction:
+    """Compare the feature sets on the paper's generator, and on the named data set if there is one."""
     per_pattern = 10 if trial.quick else 100
 
     def simulated(seed: int) -> Split:
@@ -51,17 +52,20 @@ def run(trial: Trial) -> Result:
         "which is taken as 0.1 sigma a point. Its wavelet and raw-data rivals are not rerun."
     ]
     if trial.data:
-        split = _public(trial.data)
+        split = _read_named_set(trial.data)
         figures += _figures("The named data set", split, "", _PUBLISHED_PUBLIC, trial)
         data += f"; and {trial.data.name}, a quarter to train, beside the figures published for UCI's synthetic control"
     else:
         notes.append("Name UCI's synthetic control charts with --data, as a table with a `label` column, to add them.")
-    return Result(title="Control-chart patterns: PCA and SVM (Wang and Zhuo)", data=data, figures=figures, notes=notes)
+    return Reproduction(
+        title="Control-chart patterns: PCA and SVM (Wang and Zhuo)", data=data, figures=figures, notes=notes
+    )
 
 
 def _figures(
     name: str, split: Callable[[int], Split], normal: str, published: tuple[tuple[float, ...], ...], trial: Trial
 ) -> Iterator[Figure]:
+    """Yield each method's figures on one data set. `split` gives a seed's data, and `normal` is the good label."""
     runs = defaultdict(list)
     for seed in progress(trial.seeds, name):
         train, test, labels, truth = split(seed)
@@ -69,8 +73,8 @@ def _figures(
             method: _as_published(train[:, columns], labels, test[:, columns], kept, trial.quick)
             for method, (columns, kept) in _METHODS.items()
         }
-        for method, said in (answers | {_OURS: namer().fit(train, labels).predict(test)}).items():
-            shares = [said == truth, said[truth != normal] == normal, said[truth == normal] != normal]
+        for method, predicted in (answers | {_OURS: namer().fit(train, labels).predict(test)}).items():
+            shares = [predicted == truth, predicted[truth != normal] == normal, predicted[truth == normal] != normal]
             runs[method].append([100 * float(share.mean()) for share in shares[: len(published)]])
     for place, figures in enumerate(published):
         for (method, values), figure in zip(runs.items(), (*figures, None), strict=True):
@@ -78,13 +82,15 @@ def _figures(
 
 
 def _as_published(train: Floats, labels: Labels, test: Floats, kept: float | None, quick: bool) -> Labels:
+    """Return the test windows' labels by the paper's method: scaling, PCA if `kept` is given, and a tuned SVM."""
     for step in [StandardScaler(), *([PCA(kept)] if kept else [])]:
         train, test = step.fit_transform(train), step.transform(test)
     grid = {"C": [10], "gamma": [0.03]} if quick else {"C": [1, 8, 64, 512], "gamma": [0.002, 0.008, 0.03, 0.125]}
     return np.asarray(GridSearchCV(SVC(), grid, cv=3).fit(train, labels).predict(test))
 
 
-def _public(path: Path) -> Callable[[int], Split]:
+def _read_named_set(path: Path) -> Callable[[int], Split]:
+    """Read a table of labelled windows, and return the function that splits it for a seed."""
     if path.is_dir():
         if len(tables := sorted(path.glob("*.csv"))) != 1:
             raise UserError(f"{path}: name the one table of labelled windows")

@@ -1,4 +1,4 @@
-"""What a paper's module is asked, and what it answers: `def run(trial: Trial) -> Result`."""
+"""The argument and the result of each paper's `run(trial: Trial) -> Reproduction`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
+    """How a paper's experiments are to be run."""
+
     seeds: Sequence[int] = (0, 1, 2, 3, 4)
     data: Path | None = None  # a public data set that the user named for this paper: a file or a folder
     quick: bool = False  # a size for tests, of a second or two, whose figures mean little
@@ -14,6 +16,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Figure:
+    """One measure of one method, as reproduced and as published."""
+
     experiment: str  # such as "Iris petals, accuracy"
     method: str
     values: Sequence[float]  # one for each seed, or just one where nothing is random
@@ -23,7 +27,9 @@ class Figure:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
+class Reproduction:
+    """What rerunning one paper gave."""
+
     title: str  # the method and its authors
     data: str  # what it ran on, and whether that is the paper's own data
     figures: Sequence[Figure]

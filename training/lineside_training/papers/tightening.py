@@ -20,7 +20,7 @@ from lineside_training.estimators.progress import progress
 from lineside_training.estimators.weighted_forest import WeightedForest
 from lineside_training.jobs.labels import good_label
 from lineside_training.kinds.tightening.views import choose_windows
-from lineside_training.papers.result import Figure, Result, Trial
+from lineside_training.papers.result import Figure, Reproduction, Trial
 
 FAULT_SHARE = 200 / 18_800  # of the good curves that are trained on
 TEST_GOOD, TEST_FAULTS = 521, 79
@@ -36,11 +36,12 @@ _PUBLISHED: dict[tuple[str, str], float | str] = {
 }
 
 
-def run(trial: Trial) -> Result:
+def run(trial: Trial) -> Reproduction:
+    """Compare both samplers and both forests, on the named curves or on simulated bolts."""
     curves, bad, groups = _read(trial.data) if trial.data else _simulated(900 if trial.quick else 5000)
     rows = _features(curves, bad)
     runs = [_experiment(rows, bad, groups, seed, 9 if trial.quick else 159) for seed in progress(trial.seeds, "seeds")]
-    return Result(
+    return Reproduction(
         title="Improved SMOTE and a weighted random forest (An et al.)",
         data=f"The paper's is private. Instead: {len(curves):,} "
         + (f"curves from {trial.data.name}." if trial.data else "simulated bolts, with six kinds of fault."),
@@ -59,12 +60,14 @@ def run(trial: Trial) -> Result:
 
 
 def _simulated(good: int) -> tuple[list[Curve], NDArray[np.bool_], NDArray[Any]]:
+    """Return simulated curves, which of them are bad, and their groups: each curve is its own."""
     rng = np.random.default_rng(0)
     faults = [None] * good + list(FAULTS) * (good // 80)
     return [bolt(rng, fault) for fault in faults], np.arange(len(faults)) >= good, np.arange(len(faults))
 
 
 def _read(folder: Path) -> tuple[list[Curve], NDArray[np.bool_], NDArray[Any]]:
+    """Return a folder's whole curves, which of them are bad, and their groups."""
     files = sorted(folder.glob("curves.csv*"))
     if not files or not (folder / "labels.csv").is_file():
         raise UserError(f"--data {folder}: tightening takes a folder with curves.csv or curves.csv.gz, and labels.csv")
@@ -76,7 +79,7 @@ def _read(folder: Path) -> tuple[list[Curve], NDArray[np.bool_], NDArray[Any]]:
 
 
 def _features(curves: list[Curve], bad: NDArray[np.bool_]) -> Floats:
-    """The product's denoised bins, made one degree wide and taken back from its logarithmic scale."""
+    """Return the paper's features: lineside's denoised bins, one degree wide and off their logarithmic scale."""
     aligned = [Aligned(curve) for curve in curves]
     windows = choose_windows([aligned[place] for place in np.flatnonzero(~bad)[:200]])
     features = Featuriser(replace(windows, before_deg=RAMP_BINS, after_deg=0))
@@ -86,6 +89,7 @@ def _features(curves: list[Curve], bad: NDArray[np.bool_]) -> Floats:
 def _experiment(
     rows: Floats, bad: NDArray[np.bool_], groups: NDArray[Any], seed: int, trees: int
 ) -> dict[str, tuple[float, ...]]:
+    """Hold out a quarter of the groups, and return the MEASURES of each pairing of sampler and forest."""
     rng = np.random.default_rng(seed)
     held = np.isin(groups, rng.permutation(np.unique(groups))[::4])
     good, faults, test_good, test_faults = (
@@ -107,6 +111,7 @@ def _experiment(
 
 
 def _measures(bad: NDArray[np.bool_], vote: Floats) -> tuple[float, ...]:
+    """Return the MEASURES, in their order, where a vote above a half is an alarm."""
     alarm = vote > 0.5
     caught, false = alarm[bad].mean(), alarm[~bad].mean()
     return caught, false, np.sqrt(caught * (1 - false)), cohen_kappa_score(bad, alarm), roc_auc_score(bad, vote)

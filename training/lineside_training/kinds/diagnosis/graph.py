@@ -5,7 +5,7 @@ from onnx import TensorProto
 
 from lineside.checks.squash import Squash
 from lineside.core.records import Floats
-from lineside_training.estimators.diagnoser import LEAN_SIGMA, MAX_LEAN, Diagnoser, Namer
+from lineside_training.estimators.diagnoser import LEAN_SIGMA, MAX_LEAN, Diagnoser, NamingSpheres
 from lineside_training.export import kernels
 from lineside_training.export.graph import FEATURES, Graph
 
@@ -40,7 +40,7 @@ def _squashed(graph: Graph, squash: Squash) -> str:
     return graph.op("Cast", drawn_in, to=TensorProto.FLOAT)
 
 
-def _naming(graph: Graph, namer: Namer) -> tuple[str, str]:
+def _naming(graph: Graph, namer: NamingSpheres) -> tuple[str, str]:
     """Add the naming spheres, and return the tensors of nearness and lean."""
     rows = FEATURES
     if namer.space.compress:
@@ -60,7 +60,7 @@ def _naming(graph: Graph, namer: Namer) -> tuple[str, str]:
     return nearness, graph.op("Clip", graph.op("Sub", others, graph.columns(logs, [0])), -MAX_LEAN, MAX_LEAN)
 
 
-def _shared_vectors(namer: Namer) -> tuple[Floats, Floats]:
+def _shared_vectors(namer: NamingSpheres) -> tuple[Floats, Floats]:
     """Return each support vector once, and its weight by width, vector and class."""
     spheres = [
         (width, place, sphere)

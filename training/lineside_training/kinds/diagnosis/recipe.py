@@ -23,7 +23,15 @@ from lineside.core.errors import UserError
 from lineside.core.numbers import format_number
 from lineside.core.records import Floats, Reading
 from lineside.synthetic import sallen_key
-from lineside_training.estimators.diagnoser import SIGMAS, SPACES, Classes, Diagnoser, Namer, Space, at_most
+from lineside_training.estimators.diagnoser import (
+    SIGMAS,
+    SPACES,
+    Classes,
+    Diagnoser,
+    NamingSpheres,
+    Space,
+    sample_each_class,
+)
 from lineside_training.estimators.folds import FOLDS, in_order
 from lineside_training.estimators.long_tails import ENOUGH_ROWS, least_step
 from lineside_training.estimators.progress import progress
@@ -79,7 +87,7 @@ def fit(job: Job) -> Fit:
     calibrations = _calibrations(outputs, classes, layout.has_good, job.false_alarm_every)
 
     graph = diagnoser_graph(diagnoser)
-    probe = rows[at_most(classes, 100, job.seed)]
+    probe = rows[sample_each_class(classes, 100, job.seed)]
     for name, values in diagnoser.outputs(probe).items():
         graph.expect(probe, tolerance=0.01, share=0, **{name: values})
 
@@ -193,13 +201,13 @@ def _far_value_caught(graph: Graph, held_out: HeldOutRows) -> float | None:
 def _search(rows: Floats, classes: Classes, folds: Classes, seed: int) -> tuple[Space, list[float]]:
     """Return the space and the three widths that name most held-out rows rightly: of equals, the smoothest."""
     counts = np.bincount(classes)
-    some = at_most(classes, max(MAX_SEARCH_ROWS // len(counts), 50), seed)
+    some = sample_each_class(classes, max(MAX_SEARCH_ROWS // len(counts), 50), seed)
     rows, classes, folds = rows[some], classes[some], folds[some]
     right = np.zeros((len(SPACES), len(SIGMAS) - 2))
     for place, fold in progress([(p, f) for p in range(len(SPACES)) for f in np.unique(folds)], "choosing sigma"):
         out = folds == fold
         present = np.unique(classes[~out])
-        nearness = Namer(rows[~out], classes[~out], SPACES[place], SIGMAS).nearness(rows[out])
+        nearness = NamingSpheres(rows[~out], classes[~out], SPACES[place], SIGMAS).nearness(rows[out])
         for first in range(right.shape[1]):
             right[place, first] += (
                 present[nearness[first : first + 3].sum(axis=0).argmax(axis=1)] == classes[out]
