@@ -24,7 +24,7 @@ def read_checks(tables: Sequence[Table], key: str, sources: Sources, folder: Pat
     """Check a station's list of checks, and give each a name of its own. Raises UserError."""
     by_name: dict[str, CheckConfig] = {}
     for place, table in enumerate(tables, 1):
-        check = _check(table, f"{key}[{place}]", sources, folder)
+        check = _read_check(table, f"{key}[{place}]", sources, folder)
         if check.name in by_name:
             if check.default.name:
                 raise UserError(f"{key}[{place}].name: another check is called {check.name!r}")
@@ -34,13 +34,14 @@ def read_checks(tables: Sequence[Table], key: str, sources: Sources, folder: Pat
     return list(by_name.values())
 
 
-def _check(table: Table, key: str, sources: Sources, folder: Path) -> CheckConfig:
+def _read_check(table: Table, key: str, sources: Sources, folder: Path) -> CheckConfig:
+    """Read one check's table, with its settings for each program and position."""
     table = dict(table)
     by_program = _take_overrides(table, "programs", key, folder)
     by_position = _take_overrides(table, "positions", key, folder)
 
     def settings(own: Table, where: str) -> CheckSettings:
-        return _wired(read_kind(table | own, checks.KINDS, where, folder), where, sources)
+        return _with_channel(read_kind(table | own, checks.KINDS, where, folder), where, sources)
 
     default = settings({}, key)
     programs, positions = {}, {}
@@ -62,7 +63,7 @@ def _check(table: Table, key: str, sources: Sources, folder: Path) -> CheckConfi
     if default.sources and (positions or default.by_position):
         raise UserError(f"{key}: a check that joins several `sources` judges the whole part, and has no positions")
 
-    # From what it reads and not from its place in the list, as its baselines are stored under this name.
+    # Its baselines are stored under its name, so that comes from what it reads and not from its place in the list.
     name = f"{default.kind}:{'+'.join(default.sources) or default.source}"
     if default.takes == "channel" and len(sources[default.source].channel_names()) > 1:
         name += f".{default.channel}"
@@ -88,8 +89,8 @@ def _take_overrides(table: Table, group: str, key: str, folder: Path) -> dict[st
     return overrides
 
 
-def _wired(settings: CheckSettings, key: str, sources: Sources) -> CheckSettings:
-    """Make sure that the check can read its source, and settle its channel."""
+def _with_channel(settings: CheckSettings, key: str, sources: Sources) -> CheckSettings:
+    """Return the settings with the channel as its source spells it. Raises UserError if it cannot read the source."""
     if bool(settings.source) == bool(settings.sources) or (settings.sources and settings.takes != "row"):
         several = ", or several as `sources`" if settings.takes == "row" else ""
         raise UserError(f"{key}: name one `source`{several}. Allowed: {', '.join(sources) or 'none'}")
@@ -105,10 +106,18 @@ def _wired(settings: CheckSettings, key: str, sources: Sources) -> CheckSettings
         return settings
     source = sources[settings.source]
     names = source.channel_names()
-    wanted = settings.channel or (PEAK_TORQUE if source.gives == "curves" else names[0] if len(names) == 1 else "")
+    wanted = settings.channel or _default_channel(source)
     if not wanted:
         raise UserError(f"{key}: {settings.source!r} has several channels; set `channel` to one of {', '.join(names)}")
     for name in names:
         if channel_key(name) == channel_key(wanted):
             return replace(settings, channel=name)
     raise unknown(f"{key}.channel", wanted, names, "channel")
+
+
+def _default_channel(source: SourceSettings) -> str:
+    """Return the channel that a check reads when it names none, or "" if the source has no obvious one."""
+    if source.gives == "curves":
+        return PEAK_TORQUE
+    names = source.channel_names()
+    return names[0] if len(names) == 1 else ""

@@ -35,14 +35,20 @@ def _decode(state: bytes) -> States:
 
 
 def configured_model(config: Config, name: str) -> Model:
+    """Read the model that a configuration names: a shipped one, or a file beside the configuration."""
     if name.startswith(SHIPPED):
         return read_model(shipped("exported_models") / name.removeprefix(SHIPPED))
     return read_model(config.path.parent / name)
 
 
 class Line:
+    """Builds a configuration's stations, and saves and restores their state.
+
+    The sources that are in no station go to a station named "", which only records them.
+    """
+
     def __init__(self, config: Config, find_model: Callable[[str], Model] | None = None) -> None:
-        """Models come from the files that the configuration names, unless `find_model` has them."""
+        """Load the models and build the stations. `find_model`, if given, is asked in place of the model files."""
         self.config = config
         self.models: dict[str, Model] = {}
         find_model = find_model or functools.partial(configured_model, config)
@@ -65,7 +71,10 @@ class Line:
         return msgspec.msgpack.encode((STATE_VERSION, states), enc_hook=pack_numpy)
 
     def restore(self, state: bytes) -> None:
-        """Carry on from a state, perhaps another configuration's. What has a new name is known by what it reads."""
+        """Carry on from a saved state, perhaps another configuration's.
+
+        A station that was renamed is known by its devices, and a check by what it reads.
+        """
         before = _decode(state)
         heirs = self._heirs(before)
         learned = {(heirs[name], check): own for name, old in before.items() for check, own in old.checks.items()}
@@ -89,7 +98,10 @@ class Line:
         return self._heirs(_decode(state))
 
     def _heirs(self, before: States) -> dict[str, str]:
-        """Find each earlier station by its name, or else by a device. Whatever is renamed, its alarms get an heir."""
+        """Return the station that takes over from each earlier one, so that no alarm is lost when stations change.
+
+        That is the one with the same name, or else one with one of its devices, or else a new one, or else the first.
+        """
         heirs = {name: name for name in before if name in self.stations}
         for name, old in before.items():
             if heir := next(filter(None, map(self.config.station_of, old.devices)), ""):

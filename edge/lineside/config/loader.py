@@ -33,7 +33,9 @@ _DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{MAX_DEPTH}}}")
 _TOO_DEEP = f"its lists or tables are nested too deeply; the limit is {MAX_DEPTH}"
 
 
-class _Top(Settings, frozen=True, kw_only=True):
+class _TopLevel(Settings, frozen=True, kw_only=True):
+    """The keys at the top of the file."""
+
     box: str = ""
     data_dir: Path | None = None
     keep_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
@@ -48,6 +50,7 @@ class _Top(Settings, frozen=True, kw_only=True):
 
 
 def load(path: Path, box: str = "") -> Config:
+    """Read and check a configuration file. `box` chooses a `[boxes.NAME]` table. Raises UserError."""
     return parse(_read(path), path, box)
 
 
@@ -61,22 +64,23 @@ def load_to_run(path: Path) -> Config:
 def data_dir(path: Path) -> Path:
     """Return the configuration's `data_dir`. That reaches the daemon even while the rest of the file is wrong."""
     content = _read(path)
-    with _naming(path):
-        table, _ = _for_box(_toml(content), "")
+    with _errors_naming(path):
+        table, _ = _for_box(_parse_toml(content), "")
         return convert(table.get("data_dir", "data"), Path, "data_dir", path.absolute().parent)
 
 
 def as_written(content: bytes, box: str = "") -> Table:
     """Return a configuration's tables for one box, without checking what they say. Raises UserError."""
-    table, _ = _for_box(_toml(content), box)
+    table, _ = _for_box(_parse_toml(content), box)
     return {key: value for key, value in table.items() if key != "boxes"}
 
 
 def parse(content: bytes, path: Path, box: str = "") -> Config:
+    """Check a configuration's content, as if it were the file at `path`. Raises UserError."""
     folder = path.absolute().parent
-    with _naming(path):
-        table, box = _for_box(_toml(content), box)
-        top = convert(table, _Top, "", folder)
+    with _errors_naming(path):
+        table, box = _for_box(_parse_toml(content), box)
+        top = convert(table, _TopLevel, "", folder)
 
         def devices(group: str, kinds: Mapping[str, str]) -> dict[str, Any]:
             return {name: read_kind(t, kinds, f"{group}.{name}", folder) for name, t in getattr(top, group).items()}
@@ -109,7 +113,8 @@ def parse(content: bytes, path: Path, box: str = "") -> Config:
 
 
 @contextlib.contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _errors_naming(path: Path) -> Iterator[None]:
+    """Put the file's path before the message of any UserError."""
     try:
         yield
     except UserError as error:
@@ -117,6 +122,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _read(path: Path) -> bytes:
+    """Return the file's bytes, or one more than the limit of them, so that a file that is too long can be told."""
     try:
         with path.open("rb") as file:
             return file.read(MAX_CONFIG_BYTES + 1)
@@ -124,7 +130,7 @@ def _read(path: Path) -> bytes:
         raise UserError(f"{path}: cannot read the configuration: {error.strerror}") from error
 
 
-def _toml(content: bytes) -> Table:
+def _parse_toml(content: bytes) -> Table:
     if len(content) > MAX_CONFIG_BYTES:
         raise UserError(f"a configuration may have at most {MAX_CONFIG_BYTES >> 20} MB")
     try:
@@ -169,11 +175,13 @@ def _for_box(table: Table, box: str) -> tuple[Table, str]:
 
 
 def _overlay(base: Table, own: Table) -> Table:
+    """Return `base` with the values of `own` in place of its own. Tables that both have are merged."""
     both = {key for key in own if isinstance(own[key], dict) and isinstance(base.get(key), dict)}
     return base | {key: _overlay(base[key], value) if key in both else value for key, value in own.items()}
 
 
 def _check_wiring(config: Config) -> None:
+    """Raise UserError unless every device has a name and a port of its own, and is in at most one station."""
     names = [*config.sources, *config.lights, *config.plcs, "journal", *SERVICES]
     if not config.devices():
         raise UserError("it names no device; add a [sources.NAME] table")

@@ -12,8 +12,12 @@ from lineside.config.services import ServiceSettings, is_loopback
 from lineside.core.errors import UserError
 from lineside.core.settings import TcpPort
 
+_TLS_PORT, _PLAIN_PORT = 8883, 1883  # MQTT's registered ports
+
 
 class MqttSettings(ServiceSettings, frozen=True, kw_only=True):
+    """Which broker the box calls, and with what credentials."""
+
     host: Annotated[str, Meta(min_length=1)]
     port: TcpPort | None = None
     tls: bool = True
@@ -31,7 +35,7 @@ class MqttSettings(ServiceSettings, frozen=True, kw_only=True):
             raise ValueError("`password_file` needs `username`, and `key_file` needs `cert_file`")
 
     def connection(self) -> dict[str, Any]:
-        """Reads the files anew, so that renewed ones serve from the next connection."""
+        """Return the MQTT client's arguments. It reads the files anew, so that renewed ones are taken up."""
         context = None
         try:
             if self.tls:
@@ -42,7 +46,7 @@ class MqttSettings(ServiceSettings, frozen=True, kw_only=True):
         except (OSError, UnicodeError) as error:
             files = filter(None, (self.ca_file, self.cert_file, self.key_file, self.password_file))
             raise UserError(f"mqtt: cannot read one of {', '.join(map(str, files))}: {error}") from error
-        port = self.port or (8883 if self.tls else 1883)
+        port = self.port or (_TLS_PORT if self.tls else _PLAIN_PORT)
         return {"port": port, "tls_context": context, "username": self.username, "password": password}
 
     def credential_files(self) -> list[Path | None]:
@@ -63,5 +67,5 @@ class MqttSettings(ServiceSettings, frozen=True, kw_only=True):
 
 
 def topic_level(name: str) -> str:
-    """A name stays one level of a topic, and is no wildcard."""
+    """Escape a name so that it is one level of a topic, and no wildcard."""
     return quote(name, safe="") or "-"

@@ -15,6 +15,8 @@ SERVICES = {
 
 
 class ServiceSettings(Settings, frozen=True, kw_only=True):
+    """The base class of a service's table."""
+
     secrets_in_the_clear: bool = False  # whether a password or a PIN may cross the network unencrypted
 
     def describe(self, box: str) -> str:

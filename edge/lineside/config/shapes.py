@@ -11,6 +11,8 @@ from lineside.station.setup import StationConfig
 
 
 class Config(Struct, frozen=True, kw_only=True):
+    """All the settings of one box, with the file that they came from."""
+
     path: Path
     content: bytes
     sha256: str
@@ -28,5 +30,5 @@ class Config(Struct, frozen=True, kw_only=True):
         return {**self.sources, **self.lights, **self.plcs}
 
     def station_of(self, device: str) -> str:
-        """Empty for a device that is in no station."""
+        """Return the name of the station that has this device, or "" if none has."""
         return next((name for name, s in self.stations.items() if device in (*s.sources, s.light, s.plc)), "")

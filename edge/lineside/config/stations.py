@@ -19,7 +19,9 @@ Sources = Mapping[str, SourceSettings]
 DEFAULT_IDLE_S = 300
 
 
-class _Station(Settings, frozen=True, kw_only=True):
+class _StationTable(Settings, frozen=True, kw_only=True):
+    """A `[stations.NAME]` table as it is written."""
+
     title: Title = ""
     part_number: str | int = ""
     sources: tuple[str, ...] = ()
@@ -44,7 +46,7 @@ def read_station(
     table: Table, key: str, sources: Sources, plcs: Mapping[str, InterlockSettings], folder: Path
 ) -> StationConfig:
     """Check one `[stations.NAME]` table. Raises UserError."""
-    station = convert(table, _Station, key, folder)
+    station = convert(table, _StationTable, key, folder)
     checks = read_checks(station.checks, f"{key}.checks", sources, folder)
     own = _own_sources(station, checks, key, sources)
     plc_names_variants = station.plc in plcs and plcs[station.plc].names_programs()
@@ -86,7 +88,7 @@ def read_station(
     )
 
 
-def _own_sources(station: _Station, checks: list[CheckConfig], key: str, sources: Sources) -> Sources:
+def _own_sources(station: _StationTable, checks: list[CheckConfig], key: str, sources: Sources) -> Sources:
     """Return the sources that the station names anywhere."""
     if station.expects and station.plans:
         raise UserError(f"{key}: `expects` is the short form of `plans`; give only one of them")
@@ -112,7 +114,8 @@ def _knows_its_program(source: SourceSettings) -> bool:
     return source.names_programs() or bool(source.fixed_program())
 
 
-def _traits(name: str, source: SourceSettings, station: _Station, has_programs: bool) -> SourceTraits:
+def _traits(name: str, source: SourceSettings, station: _StationTable, has_programs: bool) -> SourceTraits:
+    """Return what the station must know of one of its sources."""
     idle_after_s = station.idle_after_s
     return SourceTraits(
         title=source.title,

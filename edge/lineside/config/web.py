@@ -11,11 +11,14 @@ from lineside.config.services import ServiceSettings, is_loopback
 from lineside.core.errors import UserError
 from lineside.core.settings import Seconds
 
-MIN_PASSWORD = 12
+MIN_PASSWORD = 12  # characters
 
 
 class WebSettings(ServiceSettings, frozen=True, kw_only=True):
-    """Secrets are in files of their own, since the journal keeps a copy of the configuration."""
+    """Where the page is served, and who may use it.
+
+    Secrets are in files of their own, since the journal keeps a copy of the configuration.
+    """
 
     host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535)] = 8080  # 0 for any that is free

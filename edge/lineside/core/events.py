@@ -125,6 +125,8 @@ class ChallengeCancelled(_Event, frozen=True, kw_only=True, tag="challenge-cance
 
 
 class Relearn(_Event, frozen=True, kw_only=True, tag="relearn"):
+    """A person asks checks to forget their baselines and learn them anew."""
+
     by: Required
     reason: Text = ""
     check: Text = ""  # a check's name, kind or source; all that learn when empty
@@ -132,12 +134,16 @@ class Relearn(_Event, frozen=True, kw_only=True, tag="relearn"):
 
 
 class Bypass(_Event, frozen=True, kw_only=True, tag="bypass"):
+    """A person lets parts leave for a while, whatever their verdicts."""
+
     by: Required
     reason: Required
     duration_s: Annotated[float, Meta(gt=0, le=MAX_BYPASS_S)]
 
 
 class BypassEnded(_Event, frozen=True, kw_only=True, tag="bypass-ended"):
+    """A person has ended the bypass, or its time has run out."""
+
     by: Text = ""  # empty when it expired
 
 
@@ -153,7 +159,7 @@ class Label(_Event, frozen=True, kw_only=True, tag="label"):
 
 
 class Checkpoint(_Event, frozen=True, kw_only=True, tag="checkpoint"):
-    """All that is needed to carry on from here, without the entries before it."""
+    """The stations' state and configuration: all that is needed to carry on without the entries before it."""
 
     cause: Literal["start", "reload", "routine", "gap", "stop"]
     box: str
@@ -167,7 +173,7 @@ class Checkpoint(_Event, frozen=True, kw_only=True, tag="checkpoint"):
 
 
 class Alarm(_Event, frozen=True, kw_only=True, tag="alarm"):
-    """One for each `nok` or `unjudged` record or part, and one for each drift however long it lasts."""
+    """A new alarm: one for each `nok` or `unjudged` record or part, and one for a drift however long it lasts."""
 
     seq: int  # of the entry that raised it
     time_s: float

@@ -8,14 +8,23 @@ from lineside.core.records import Outcome
 
 
 class Lamp(Struct, frozen=True):
+    """What a stack light shows."""
+
     red: bool = False
     yellow: Literal["off", "steady", "flashing"] = "off"
     green: bool = False
     buzzer: bool = False  # wanted with red; a light sounds it only if its own settings say so
 
     def words(self) -> str:
-        yellow = {"off": "", "steady": "yellow", "flashing": "flashing yellow"}[self.yellow]
-        return " and ".join(filter(None, ["red" * self.red, yellow, "green" * self.green])) or "dark"
+        """Return the lit colours in words, such as "red and flashing yellow", or "dark"."""
+        lit = []
+        if self.red:
+            lit.append("red")
+        if self.yellow != "off":
+            lit.append("flashing yellow" if self.yellow == "flashing" else "yellow")
+        if self.green:
+            lit.append("green")
+        return " and ".join(lit) or "dark"
 
 
 DARK = Lamp()

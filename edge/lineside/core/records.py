@@ -62,6 +62,8 @@ CURVE_CHANNELS = tuple(ABOUT_CURVE_CHANNELS)
 
 
 class Outcome(StrEnum):
+    """How a record or a part was judged, from best to worst."""
+
     OK = "ok"
     WARN = "warn"
     UNJUDGED = "unjudged"
@@ -89,7 +91,9 @@ def channel_words(channel: str) -> str:
 
 def program_key(program: str) -> str:
     """Return a program's or position's name without leading zeros, which controllers add and spreadsheets strip."""
-    return program.lstrip("0") or "0" if program.isdigit() else program
+    if not program.isdigit():
+        return program
+    return program.lstrip("0") or "0"
 
 
 def join_steps(time_s: Floats, starts: list[int]) -> Floats:
@@ -100,7 +104,9 @@ def join_steps(time_s: Floats, starts: list[int]) -> Floats:
     return time_s
 
 
-class _Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", gc=False):  # none is in a cycle
+class _Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", gc=False):
+    """What readings and curves have in common. No record is in a reference cycle, so the collector can skip them."""
+
     source: str = ""
     id: str = ""  # the device's or the file's; the sequence number stands in when there is none
     part: str = ""
@@ -140,7 +146,7 @@ class Reading(_Record, frozen=True, kw_only=True, tag="reading"):
     """One part's measurements from one source."""
 
 
-class Curve(_Record, frozen=True, kw_only=True, tag="curve", dict=True, gc=True):  # both, for the cached properties
+class Curve(_Record, frozen=True, kw_only=True, tag="curve", dict=True, gc=True):  # cached properties need both
     """One tightening. `values` holds the controller's own final `torque_nm` and `angle_deg`, if it gave them."""
 
     angle_deg: Floats = field(default_factory=lambda: np.empty(0))
@@ -253,6 +259,8 @@ class Finding(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Verdict(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A station's judgement of one record: the worst outcome, and the findings behind it."""
+
     record: str
     part: str
     program: str

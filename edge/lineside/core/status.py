@@ -10,6 +10,8 @@ from lineside.core.records import Outcome
 
 
 class DeviceStatus(Struct, frozen=True, kw_only=True):
+    """Whether a device or a service works, and if not, why."""
+
     kind: str
     role: Literal["source", "light", "plc", "service"]
     station: str
@@ -19,6 +21,8 @@ class DeviceStatus(Struct, frozen=True, kw_only=True):
 
 
 class CheckStatus(Struct, frozen=True, kw_only=True):
+    """What a check reads, and what it has learned."""
+
     name: str
     kind: str
     sources: list[str]
@@ -30,6 +34,8 @@ class CheckStatus(Struct, frozen=True, kw_only=True):
 
 
 class BypassStatus(Struct, frozen=True, kw_only=True):
+    """The bypass that is in force."""
+
     by: str
     reason: str
     since_s: float
@@ -68,6 +74,8 @@ class PartStatus(Struct, frozen=True, kw_only=True):
 
 
 class ChallengeStatus(Struct, frozen=True, kw_only=True):
+    """When a station last proved itself on a known part, and when it must again."""
+
     started: ChallengeStarted | None  # until its part has been judged
     passed_s: float | None  # when one last passed
     due_s: float | None  # where there is a schedule
@@ -75,6 +83,8 @@ class ChallengeStatus(Struct, frozen=True, kw_only=True):
 
 
 class StationStatus(Struct, frozen=True, kw_only=True):
+    """A station's lamp and all that lies behind it."""
+
     lamp: Lamp
     why: list[str]  # the lamp's reasons, in words
     latched: list[Alarm]  # waiting to be acknowledged, oldest first; only the newest are listed
@@ -92,6 +102,8 @@ class StationStatus(Struct, frozen=True, kw_only=True):
 
 
 class JournalStatus(Struct, frozen=True, kw_only=True):
+    """Whether the journal is storing entries, and how much room it has."""
+
     up: bool
     reason: str
     stored_seq: int
@@ -102,6 +114,8 @@ class JournalStatus(Struct, frozen=True, kw_only=True):
 
 
 class Status(Struct, frozen=True, kw_only=True):
+    """The whole box at one moment, as `lineside status` and the page show it."""
+
     box: str
     config: str  # SHA-256
     time_s: float

@@ -6,7 +6,7 @@ _CODE = re.compile(r"[a-z]{1,2}\d+")  # such as a plant's number for an operatio
 
 
 def printable(text: str) -> str:
-    """Control characters are spelt out, so that a serial number cannot move the cursor or forge a line."""
+    """Return the text with control characters spelt out, so that it cannot move the cursor or forge a line."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 

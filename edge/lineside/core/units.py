@@ -6,7 +6,7 @@ import unicodedata
 
 MAX_HEADING_CHARS = 500
 
-_LBF_IN = 4.4482216152605 * 0.0254
+_LBF_IN = 4.4482216152605 * 0.0254  # in Nm: a pound-force in newtons, times an inch in metres
 _TO_NM = {
     **dict.fromkeys(("nm", "牛米"), 1.0),
     "knm": 1000.0,
@@ -40,8 +40,14 @@ _OTHERS = (
 )
 _KNOWN = {*_TO_NM, *_TO_DEG, *_TO_S, *_OTHERS.split()}
 
+# The forms of a heading with a unit. Brackets may be the full-width ones of Chinese and Japanese text.
+_IN_SQUARE_BRACKETS = r"(.*\S) ?[\[【]([^\[\]]*)[\]】]"  # torque [Nm]
+_IN_ROUND_BRACKETS = r"(.*\S) ?[(\uff08]([^()]*)[)\uff09]"  # torque (Nm)
+_AFTER_SEPARATOR = r"(.*?\S)(?: in | ?/ ?|, )(\S+)"  # "torque in Nm", "torque / Nm" or "torque, Nm"
+
 
 def _key(unit: str) -> str:
+    """Return what is the same for all spellings of a unit: "nm" for "N·m", "N m" and "NM"."""
     return re.sub(r"[\s_.·⋅*-]", "", unicodedata.normalize("NFKC", unit).casefold())
 
 
@@ -50,17 +56,18 @@ def is_unit(text: str) -> bool:
 
 
 def factor(axis: str, unit: str) -> float | None:
-    """What turns `unit` into the unit in the name of `axis`."""
+    """Return the factor from `unit` to the unit in the name of `axis`, or None if that axis has no such unit."""
     return FACTORS[axis].get(_key(unit))
 
 
 def split_unit(heading: str) -> tuple[str, str]:
-    """Square brackets always hold a unit. Other forms do if it is a known one, so "bore (left)" stays a name."""
+    """Split a column's heading into its name and its unit, which is "" if it has none.
+
+    Square brackets always hold a unit. Other forms do if it is a known one, so "bore (left)" stays a name.
+    """
     if len(heading) > MAX_HEADING_CHARS:
         return heading, ""
-    if match := re.fullmatch(r"(.*\S) ?[\[【]([^\[\]]*)[\]】]", heading):
+    if match := re.fullmatch(_IN_SQUARE_BRACKETS, heading):
         return match[1], match[2].strip()
-    match = re.fullmatch(r"(.*\S) ?[(\uff08]([^()]*)[)\uff09]", heading) or re.fullmatch(
-        r"(.*?\S)(?: in | ?/ ?|, )(\S+)", heading
-    )
+    match = re.fullmatch(_IN_ROUND_BRACKETS, heading) or re.fullmatch(_AFTER_SEPARATOR, heading)
     return (match[1], match[2].strip()) if match and is_unit(match[2]) else (heading, "")
