@@ -24,7 +24,7 @@ def settings(format, **more):
 
 def decoder(format, memo=None, **more):
     gauge = settings(format, **more)
-    return GaugeDecoder(gauge.form(), gauge.channel_table(), "", memo or {})
+    return GaugeDecoder(gauge.gauge_format(), gauge.channel_table(), "", memo or {})
 
 
 def readings(gauge, *chunks):

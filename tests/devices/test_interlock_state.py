@@ -7,7 +7,7 @@ from lineside.core.events import PartGone, PartOpened
 from lineside.core.lamp import Signals
 from lineside.core.records import Outcome
 from lineside.devices.modbus.protocol import interlock
-from lineside.devices.modbus.protocol.interlock import NO_VERDICT, NOK, NOT_JUDGED, OK, Block, CountedPart
+from lineside.devices.modbus.protocol.interlock import NO_VERDICT, NOK, NOT_JUDGED, OK, CountedPart, InterlockBlock
 from lineside.devices.modbus.protocol.part_counter import PartCounter
 
 GONE = PartGone()
@@ -22,7 +22,7 @@ def at_part(count, name="", modulus=2**16):
 
 
 def poll(state, count, name="", wiped=False, variant=0):
-    block = Block(int(not wiped), (0,) * 5, variant, count, False, b"")
+    block = InterlockBlock(int(not wiped), (0,) * 5, variant, count, False, b"")
     return state.turn_to(block, name).events if state.has_moved(block) else []
 
 

@@ -11,9 +11,9 @@ from lineside.devices.modbus.protocol.handshake import (
     ByCounter,
     ByReady,
     Contents,
-    Owed,
+    HandoverState,
     Poll,
-    Taken,
+    RecordDue,
 )
 from lineside.devices.modbus.protocol.part_counter import PartCounter
 
@@ -138,16 +138,16 @@ def test_ready_and_acknowledge(polls, records, writes):
 )
 def test_a_ticket_ends_in_the_first_record_after_a_restart(kind, offer, then, faults):
     before, after = kind(2**16), kind(2**16)
-    before.taken, before.watching = Taken(PartCounter(7)), True
+    before.taken, before.watching = HandoverState(PartCounter(7)), True
     assert before.polled(offer).fetch and before.needs_ticket()
     before.announced("T")
-    after.taken = msgspec.json.decode(msgspec.json.encode(before.taken), type=Taken)
+    after.taken = msgspec.json.decode(msgspec.json.encode(before.taken), type=HandoverState)
     step = after.polled(then)
     records = step.records + (after.fetched(then, Contents("d", "v")).records if step.fetch else [])
     assert [owed.fault for owed in records] == faults
-    assert records[0] == Owed(faults[0], late=False, ticket="T") and not any(owed.ticket for owed in records[1:])
+    assert records[0] == RecordDue(faults[0], late=False, ticket="T") and not any(owed.ticket for owed in records[1:])
 
 
 def test_the_memo_of_journal_format_1_is_read():
     kept = b'{"counter":{"last":5,"before_zero":0},"digest":"5:ab"}'
-    assert msgspec.json.decode(kept, type=Taken) == Taken(PartCounter(5), digest="5:ab")
+    assert msgspec.json.decode(kept, type=HandoverState) == HandoverState(PartCounter(5), digest="5:ab")

@@ -14,7 +14,7 @@ from lineside.config import parse
 from lineside.core.errors import UserError
 from lineside.devices.modbus.protocol import framing as modbus
 from lineside.devices.modbus.protocol.part_counter import PartCounter
-from lineside.devices.modbus.protocol.registers import ORDERS, Channel, Layout, Register, Span, split
+from lineside.devices.modbus.protocol.registers import ORDERS, Channel, ReadPlan, Register, Span, split
 
 NUMBERS = ("uint16", "int16", "uint32", "int32", "float32", "float64")
 
@@ -108,7 +108,7 @@ places = st.tuples(st.sampled_from(["holding", "input"]), st.integers(0, 300), s
 @given(st.lists(places, min_size=1, max_size=30), st.integers(4, 125), st.booleans())
 def test_a_layout_fetches_each_value_in_one_piece(places, block_size, gapless):
     registers = {str(n): Register(table=t, address=a, type=kind) for n, (t, a, kind) in enumerate(places)}
-    layout = Layout(registers, block_size)
+    layout = ReadPlan(registers, block_size)
     if gapless:
         layout.avoid_gaps()
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lineside.devices.serial_line.protocol.lines import LineSplitter
 from lineside.devices.transducer.driver import TransducerSettings
-from lineside.devices.transducer.protocol import Cutter
+from lineside.devices.transducer.protocol import CurveCutter
 from lineside.files.options import ReadOptions
 from lineside.files.records import read_curves
 from lineside.synthetic.bolts import FAULTS, bolt
@@ -20,7 +20,7 @@ def settings(**more):
 
 
 def cut(*chunks, **more):
-    reader, cutter, splitter = settings(**more).reader(), Cutter(settings(**more).trigger()), LineSplitter()
+    reader, cutter, splitter = settings(**more).reader(), CurveCutter(settings(**more).trigger()), LineSplitter()
     curves = []
     for line in (line for chunk in chunks for line in splitter.feed(chunk)):
         curves.append(cutter.add(sample) if (sample := reader.read(line)) else cutter.spoil("garbage"))
@@ -78,7 +78,7 @@ def test_only_a_curve_that_lost_samples_is_faulty():
 
 def test_silence_spoils_a_curve_unless_its_torque_had_gone():
     for last_nm, fault in ((19.0, "silence"), (0.0, "")):
-        cutter = Cutter(settings().trigger())
+        cutter = CurveCutter(settings().trigger())
         cutter.add((0, 0, 0))
         for angle, torque in enumerate([*range(19), last_nm]):
             assert cutter.add((torque, angle, angle)) is None
@@ -113,7 +113,7 @@ def test_a_bolt_that_never_reaches_the_trigger_is_a_record():
 
 
 def test_a_weak_bolt_ends_with_the_samples_too():
-    cutter = Cutter(settings().trigger())
+    cutter = CurveCutter(settings().trigger())
     assert not any(cutter.add((2, 10 * n, n)) for n in range(50))
     assert "reached only 2 Nm" in cutter.pause("", expected=True).fault
 

@@ -38,45 +38,52 @@ COMMANDS = {
     "clear-lights": "lineside.cli.run:clear_lights",
     "sim": "lineside.cli.sim:sim",
 }
+_TRAIN_EXTRA_MODULES = ("joblib", "onnx", "scipy", "skl2onnx", "sklearn", "threadpoolctl")
 
 
-class Mistake(click.ClickException):
+class _CommandError(click.ClickException):
+    """Prints its message and ends the command with exit status 2."""
+
     exit_code = 2
 
 
-class Main(LazyGroup):
+class _MainGroup(LazyGroup):
+    """Finds the box's own commands and those of other packages, and turns users' mistakes into short messages."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self.table, *_added()]
+        return [*self.table, *_added_commands()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in COMMANDS:  # before numpy: the box's matrices are small, and idle threads spin after each call
+        if cmd_name in COMMANDS:
+            # The box's matrices are small, and idle threads spin after each call. This must come before numpy loads.
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         else:
-            self.table = {**self.table, **_added()}
+            self.table = {**self.table, **_added_commands()}
         return super().get_command(ctx, cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except UserError as error:
-            raise Mistake(str(error)) from error
+            raise _CommandError(str(error)) from error
         except BrokenPipeError:
             raise  # click ends quietly when `head` has seen enough
         except OSError as error:
-            raise Mistake(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
+            raise _CommandError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
         except ModuleNotFoundError as error:
-            if error.name not in ("joblib", "onnx", "scipy", "skl2onnx", "sklearn", "threadpoolctl"):
+            if error.name not in _TRAIN_EXTRA_MODULES:
                 raise
-            raise Mistake("this needs the `train` extra: in a checkout, run pip install '.[train]'") from error
+            raise _CommandError("this needs the `train` extra: in a checkout, run pip install '.[train]'") from error
 
 
-def _added() -> dict[str, str]:
-    from importlib.metadata import entry_points  # slow, and the box's own commands do without
+def _added_commands() -> dict[str, str]:
+    """Return the commands that other packages add through an entry point, such as `train`."""
+    from importlib.metadata import entry_points  # slow to import, and the box's own commands never need it
 
     return {point.name: point.value for point in entry_points(group="lineside.commands")}
 
 
-@click.group(cls=Main, table=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_MainGroup, table=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="lineside")
 def main() -> None:
     """Judge tightening curves and gauge data, and drive a stack light."""

@@ -12,7 +12,7 @@ def login_name() -> str:
     return os.environ.get("SUDO_USER") or getpass.getuser()
 
 
-def _a_name(_context: click.Context, _option: click.Parameter, given: str) -> str:
+def _refuse_empty_name(_context: click.Context, _option: click.Parameter, given: str) -> str:
     if not given.strip():
         raise click.BadParameter("the name is empty")
     return given
@@ -25,6 +25,6 @@ files_argument = click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
 )
 by_option = click.option(
-    "--by", "--name", default=login_name, callback=_a_name, help="Who does it; by default the login name."
+    "--by", "--name", default=login_name, callback=_refuse_empty_name, help="Who does it; by default the login name."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one line for each result.")

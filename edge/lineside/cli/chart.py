@@ -1,4 +1,4 @@
-"""`lineside chart`."""
+"""`lineside chart`: control charts and capability for a file or a journal."""
 
 import logging
 import math
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def _spans(given: str) -> list[tuple[int, int]]:
+    """Read a list such as "1-3,5" as the first and last number of each span."""
     matches = [re.fullmatch(r"\s*(\d{1,9})(?:-(\d{1,9}))?\s*", part) for part in given.split(",")]
     spans = [(int(match[1]), int(match[2] or match[1])) for match in matches if match]
     if len(spans) < len(matches) or not all(1 <= first <= last for first, last in spans):
@@ -32,10 +33,12 @@ def _spans(given: str) -> list[tuple[int, int]]:
 
 
 def _baseline(_context: click.Context, _option: click.Parameter, given: str | None) -> tuple[tuple[int, int], ...]:
+    """Read `--baseline` as spans of points. A lone number N means the first N."""
     return () if given is None else tuple(_spans(f"1-{given}" if given.isdecimal() else given))
 
 
 def _rules(_context: click.Context, _option: click.Parameter, given: str) -> tuple[int, ...]:
+    """Read `--rules` as the numbers of Nelson's rules, in order."""
     spans = _spans("1-8" if given == "all" else given)
     if any(last > 8 for _, last in spans):
         raise click.BadParameter("Nelson's rules are 1 to 8")
@@ -104,7 +107,8 @@ def chart(
     tally = LeftOut()
     gathered = read_series(map(_journal_if_configuration, files), options, wanted, tally)
     tally.report()
-    if len(gathered.series) > 1 and (plan.low, plan.high, plan.mean, plan.sigma) != (None,) * 4:
+    has_given_values = any(value is not None for value in (plan.low, plan.high, plan.mean, plan.sigma))
+    if len(gathered.series) > 1 and has_given_values:
         log.warning(
             "the given limits, mean and σ apply to each of %d charts; --channel, --program and --position pick one",
             len(gathered.series),
@@ -138,11 +142,12 @@ def _refuse_contradictions(plan: "ChartPlan", out: Path) -> None:
         raise UserError("--low must be below --high")
     if plan.subgroup and plan.subgroup_column:
         raise UserError("give --subgroup or --subgroup-column, not both")
-    if out.suffix.lower() not in (".html", ".htm"):  # nor can a slip then overwrite the data
+    if out.suffix.lower() not in (".html", ".htm"):  # so that a slip cannot overwrite the data
         raise UserError(f"--out: the page's name must end in .html, and {out} does not")
 
 
 def _journal_if_configuration(path: Path) -> Path:
+    """Return the folder of a configuration's journal, or any other path as it is."""
     if path.suffix.lower() != ".toml":
         return path
     from lineside.config import data_dir

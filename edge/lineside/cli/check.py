@@ -11,6 +11,7 @@ from lineside.cli.part_rules import describe_parts
 from lineside.config import Config
 from lineside.config.line import Line
 from lineside.core.text import printable
+from lineside.devices.base import device_address
 from lineside.station import Models, Station, model_name
 from lineside.station.checking import StationCheck
 
@@ -24,21 +25,24 @@ def check(path: Path) -> None:
     lines = [f"{path}: valid (SHA-256 {config.sha256[:12]}) for box {config.box}", f"journal in {config.data_dir}"]
     lines += [f"{name}: {service.describe(config.box)}" for name, service in config.services.items()]
     for name, settings in config.devices().items():
-        keys = ("device",) if getattr(settings, "device", None) else ("host", "port", "path")
-        where = [str(getattr(settings, key)) for key in keys if getattr(settings, key, None)]
-        text = f"{name}: {settings.kind} at {':'.join(where)}" if where else f"{name}: {settings.kind}"
+        where = device_address(settings)
+        text = f"{name}: {settings.kind} at {where}" if where else f"{name}: {settings.kind}"
         if not config.station_of(name):
             text += "; in no station, so only recorded" if name in config.sources else "; in no station"
         lines.append(text)
     for name in config.stations:
-        lines += ["", f"station {name}", *(f"  {text}" for text in _station(line.stations[name], config, line.models))]
+        lines += [
+            "",
+            f"station {name}",
+            *(f"  {text}" for text in _describe_station(line.stations[name], config, line.models)),
+        ]
     click.echo("\n".join(map(printable, lines)))
 
 
-def _station(station: Station, config: Config, models: Models) -> Iterator[str]:
+def _describe_station(station: Station, config: Config, models: Models) -> Iterator[str]:
     """Describe a station: its checks, their false alarms together, what a part needs, and its light."""
     for running in station.checks.all:
-        yield from _check(running, models)
+        yield from _describe_check(running, models)
     budgets = [
         budget for running in station.checks.all if not running.config.default.shadow and (budget := running.budget())
     ]
@@ -53,7 +57,7 @@ def _station(station: Station, config: Config, models: Models) -> Iterator[str]:
         yield f"light {light} has no timer: a stopped daemon clears it, but a dead box or cut cable can leave it green"
 
 
-def _check(running: StationCheck, models: Models) -> Iterator[str]:
+def _describe_check(running: StationCheck, models: Models) -> Iterator[str]:
     """Describe one check, and below it each of its models."""
     facts = ["shadow"] if running.config.default.shadow else []
     if budget := running.budget():

@@ -110,6 +110,7 @@ def export(
 
 
 def _write(pieces: Iterable[bytes], out: Path | None, is_file: bool) -> None:
+    """Write to standard output, or replace the file `out` in one step, or write into the pipe that it names."""
     if out is None or str(out) == "-":
         sys.stdout.buffer.writelines(pieces)
         sys.stdout.flush()
@@ -122,6 +123,7 @@ def _write(pieces: Iterable[bytes], out: Path | None, is_file: bool) -> None:
 
 
 def _counted(items: Iterable["Item"]) -> Iterator["Item"]:
+    """Pass the items on, and log at the end how many records they held."""
     count = 0
     for item in items:
         count += item.record is not None

@@ -8,6 +8,8 @@ import click
 
 
 class LazyGroup(click.Group):
+    """A group whose `table` gives each command as "module:name"."""
+
     def __init__(self, *args: Any, table: Mapping[str, str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.table = table

@@ -27,7 +27,7 @@ from lineside.core.events import (
 )
 from lineside.core.records import Outcome
 from lineside.core.settings import convert
-from lineside.core.status import PartStatus, Status
+from lineside.core.status import CheckStatus, PartStatus, StationStatus, Status
 from lineside.core.text import printable
 from lineside.daemon.control import ControlRequest, ask, ask_status
 
@@ -47,39 +47,52 @@ def status(path: Path, as_json: bool) -> None:
 
 
 def _describe(now: Status) -> Iterator[str]:
+    """Yield the lines of `lineside status`."""
     yield f"box {now.box}, configuration {now.config[:12]}, up for {(now.time_s - now.started_s) / 3600:.1f} h"
     if not now.clock_set:
         yield "the clock is not set, and times are marked so"
     for name, station in now.stations.items():
         yield f"station {name}: {station.lamp.words()}"
-        yield from (f"  {why}" for why in station.why)
-        if station.part:
-            yield from (f"  {line}" for line in _part(station.part))
-        if station.latched_count:
-            yield f"  {station.latched_count} to acknowledge"
-            yield from (f"    {_alarm(alarm)}" for alarm in station.latched[-LISTED_ALARMS:])
-        if started := station.challenge.started:
-            yield f"  {started.by} has started a challenge: the part should be {started.expected}"
-        if bypass := station.bypass:
-            until = time.strftime("%H:%M", time.localtime(bypass.until_s))
-            yield f"  bypassed by {bypass.by} until {until}: {bypass.reason}"
-        for check in station.checks:
-            yield f"  check {check.name}{' (shadow)' * check.shadow}"
-            for program, summary in check.programs.items():
-                if facts := _facts(summary):
-                    yield f"    {f'program {program}: ' if program else ''}{facts}"
-            for program, by_position in check.positions.items():
-                for position, summary in by_position.items():
-                    yield f"    {f'program {program}, ' if program else ''}position {position}: {_facts(summary)}"
+        yield from (f"  {line}" for line in _describe_station(station))
     for name, device in now.devices.items():
-        facts = _facts(now.outcomes.get(name, {}) | device.counts)
-        yield f"{device.role} {name}: {'up' if device.up else f'down: {device.reason}'}{f'; {facts}' if facts else ''}"
+        state = "up" if device.up else f"down: {device.reason}"
+        counts = _describe_facts(now.outcomes.get(name, {}) | device.counts)
+        yield f"{device.role} {name}: {state}; {counts}" if counts else f"{device.role} {name}: {state}"
     journal = now.journal
     state = "up" if journal.up else f"down: {journal.reason}; {journal.waiting} waiting"
     yield f"journal: {state}; {journal.lost} lost; {journal.size_bytes >> 20} MB, {journal.free_bytes >> 20} MB free"
 
 
-def _part(part: PartStatus) -> Iterator[str]:
+def _describe_station(station: StationStatus) -> Iterator[str]:
+    """Describe why a station's lamp is as it is, its part, its alarms and its checks."""
+    yield from station.why
+    if station.part:
+        yield from _describe_part(station.part)
+    if station.latched_count:
+        yield f"{station.latched_count} to acknowledge"
+        yield from (f"  {_describe_alarm(alarm)}" for alarm in station.latched[-LISTED_ALARMS:])
+    if started := station.challenge.started:
+        yield f"{started.by} has started a challenge: the part should be {started.expected}"
+    if bypass := station.bypass:
+        until = time.strftime("%H:%M", time.localtime(bypass.until_s))
+        yield f"bypassed by {bypass.by} until {until}: {bypass.reason}"
+    for check in station.checks:
+        yield from _describe_check(check)
+
+
+def _describe_check(check: CheckStatus) -> Iterator[str]:
+    """Name a check, and below it say what it has learned for each program and position."""
+    yield f"check {check.name} (shadow)" if check.shadow else f"check {check.name}"
+    for program, summary in check.programs.items():
+        if facts := _describe_facts(summary):
+            yield f"  program {program}: {facts}" if program else f"  {facts}"
+    for program, by_position in check.positions.items():
+        for position, summary in by_position.items():
+            where = f"program {program}, position {position}" if program else f"position {position}"
+            yield f"  {where}: {_describe_facts(summary)}"
+
+
+def _describe_part(part: PartStatus) -> Iterator[str]:
     """Describe the part at the station: its positions, what holds it, and what to do."""
     told = f"; the PLC has {PLC_WORDS[part.plc]}" if part.counter is not None else ""
     variant = f", variant {part.variant}" if part.variant else ""
@@ -91,18 +104,26 @@ def _part(part: PartStatus) -> Iterator[str]:
     yield f"  {part.next_step}"
 
 
-def _alarm(alarm: Alarm) -> str:
+def _describe_alarm(alarm: Alarm) -> str:
     where = " ".join(filter(None, [alarm.source, alarm.part, alarm.position and f"position {alarm.position}"]))
     return ": ".join(filter(None, [f"alarm {alarm.number}", where, alarm.finding.words()]))
 
 
-def _facts(facts: dict[str, Any]) -> str:
-    shown = {name: "; ".join(map(str, v)) if isinstance(v, list) else v for name, v in facts.items()}
-    texts = {name: f"{v:.7g}" if isinstance(v, float) else v for name, v in shown.items() if v not in (None, "")}
-    return ", ".join(f"{name.replace('_', ' ')} {text}" for name, text in texts.items())
+def _describe_facts(facts: dict[str, Any]) -> str:
+    """Return the facts that have a value in one line, such as "mean 12.003, parts seen 40"."""
+    texts = []
+    for name, value in facts.items():
+        if isinstance(value, list):
+            value = "; ".join(map(str, value))
+        elif isinstance(value, float):
+            value = f"{value:.7g}"
+        if value not in (None, ""):
+            texts.append(f"{name.replace('_', ' ')} {value}")
+    return ", ".join(texts)
 
 
 def _tell(path: Path, station: str, shape: type[Command], **fields: object) -> None:
+    """Check the fields, send them to the daemon as a command of this type, and print its answer."""
     command = convert(fields, shape, "", Path())
     reply = ask(config.data_dir(path), ControlRequest("tell", station, command))
     click.echo("\n".join(map(printable, reply.message.split("\n"))))
@@ -124,10 +145,11 @@ def ack(path: Path, station: str, by: str, cause: str, numbers: tuple[int, ...])
     _tell(path, station, Ack, by=by, cause=cause, through=now.seq, alarms=list(numbers) or None)
     for alarm in standing:
         if not numbers or alarm.number in numbers:
-            click.echo(printable(f"  {_alarm(alarm)}"))
+            click.echo(printable(f"  {_describe_alarm(alarm)}"))
 
 
 def _decision_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the arguments that `release`, `scrap` and `mark` share."""
     for decorate in (
         click.option("--reason", default=""),
         click.option("--by", "--name", default="", help="Who answers for it."),
@@ -140,6 +162,7 @@ def _decision_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _decide(fate: str, path: Path, station: str, parts: tuple[str, ...], by: str, reason: str) -> None:
+    """Tell the daemon the fate of each named part, or of the part at the station if none is named."""
     if not (by.strip() and reason.strip()):
         raise UserError("a decision about a part needs a name and a reason: give --by and --reason")
     for part in parts or ("",):

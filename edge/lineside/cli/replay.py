@@ -1,4 +1,4 @@
-"""`lineside replay`."""
+"""`lineside replay`: judges files or a journal, and prints the verdicts."""
 
 import logging
 import sys
@@ -63,7 +63,8 @@ def replay(
         judged = with_journals(files, options.source)
 
     outcomes: Counter[Outcome] = Counter()
-    changed, write, encode = 0, sys.stdout.buffer.write, msgspec.json.Encoder().encode
+    changed = 0
+    write, encode = sys.stdout.buffer.write, msgspec.json.Encoder().encode
     for _, verdict, before, part in newest_of_each_part(judged) if parts else judged:
         if parts or not part:
             outcomes[verdict.outcome] += 1
@@ -79,6 +80,7 @@ def replay(
 
 
 def _part_facts(part: PartClosed) -> dict[str, object]:
+    """Return the keys that a whole part's JSON has beyond a record's."""
     keys = ("release", "plc", "variant", "attempts", "reworked", "released_by", "scrapped_by")
     return {key: getattr(part, key) for key in keys}
 

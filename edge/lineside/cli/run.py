@@ -34,6 +34,6 @@ def clear_lights(path: Path) -> None:
     from lineside.daemon.systemd import running_copy
 
     copy = running_copy()
-    asyncio.run(
-        clear_without_daemon(config.parse(copy.read_bytes(), path) if copy and copy.exists() else config.load(path))
-    )
+    # The file may have been edited since, so the copy that the daemon ran with comes first.
+    last_run = config.parse(copy.read_bytes(), path) if copy and copy.exists() else config.load(path)
+    asyncio.run(clear_without_daemon(last_run))

@@ -1,4 +1,4 @@
-"""How sources, lights and the PLC meet whatever runs them."""
+"""The interfaces between sources, lights and PLCs and whatever runs them, and the base classes of their settings."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping
 from pathlib import Path
@@ -17,7 +17,7 @@ Memo = Mapping[str, bytes | None]  # None deletes the key
 
 
 class Link(Protocol):
-    """One device's way to the daemon, or to `lineside probe`."""
+    """What a device reports to: the daemon, or `lineside probe`. Each device has its own."""
 
     name: str  # the device's, in the configuration
 
@@ -26,68 +26,82 @@ class Link(Protocol):
         """What the device must know after a restart: unpaired messages, a counter."""
 
     def up(self) -> None:
-        """The device works. It counts as down until it says so. Cheap to repeat."""
+        """Say that the device works. It counts as down until it says so. Cheap to repeat."""
 
     def down(self, reason: str, heard: bool = False) -> None:
-        """The device does not work, though `run` goes on. Cheap to repeat.
+        """Say that the device does not work, though `run` goes on. Cheap to repeat.
 
         `heard` says that nothing it sends is being lost, as when a curve is only overdue.
         """
 
     def submit(self, *events: FromDevice, memo: Memo | None = None) -> None:
-        """Judges the events and sets the light, then queues them and the memo's changes as one transaction."""
+        """Judge the events and set the light, then queue them and the memo's changes as one transaction."""
 
     async def stored(self) -> bool:
-        """Waits until all that was submitted is on disk. False, within two seconds, if the disk fails or stalls."""
+        """Wait until all that was submitted is on disk. Return False within two seconds if the disk fails or stalls."""
 
     @property
     def keys(self) -> Collection[str]:
         """The keys of this source's recent records, from before a restart too. `submit` drops a record that has one."""
 
     def count(self, what: str, detail: str = "", n: int = 1) -> None:
-        """Tallies something that is no record ("garbage", "missed_parts"), and logs the detail now and then."""
+        """Tally something that is no record ("garbage", "missed_parts"), and log the detail now and then."""
 
     def heard(self, raw: bytes, meaning: str | Callable[[], str] = "") -> None:
-        """Raw input, for `lineside probe`. A meaning that is costly to word is passed as a function."""
+        """Pass raw input on, for `lineside probe` to show. A meaning that is costly to word is passed as a function."""
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
-        """One object for all devices that ask with this key, such as an RS-485 bus."""
+        """Return the one object that all devices with this key share, such as an RS-485 bus. The first makes it."""
 
 
 class Device(Protocol):
+    """A source, a light or a PLC, as the daemon runs it."""
+
     async def run(self) -> None:
-        """Connects and works until cancelled, and leaves nothing open.
+        """Connect and work until cancelled, and leave nothing open.
 
         After DeviceError or OSError the device is down, and this is called again, on the same object, within a second.
         """
 
 
 class Light(Device, Protocol):
+    """A device that shows a station's lamp."""
+
     def show(self, lamp: Lamp) -> None:
-        """Never blocks or raises, and may come before `run`. `run` sends the whole state again every second."""
+        """Set the lamp to show. This never blocks or raises, and may be called before `run`.
+
+        `run` sends the whole state again every second.
+        """
 
     async def shown(self) -> None:
-        """Waits, while `run` is running, until the light has been sent the latest lamp."""
+        """Wait, while `run` is running, until the light has been sent the latest lamp."""
 
 
 class Tool(Device, Protocol):
     """A source whose settings say that it `locks_tool`."""
 
     def lock(self, locked: bool) -> None:
-        """Never blocks or raises, and may come before `run`. Until it is first called, the tool is left as it is.
+        """Lock or release the tool. This never blocks or raises, and may be called before `run`.
+
+        Until it is first called, the tool is left as it is.
 
         The device restores the lock on each new connection, and is down while the controller does not comply.
         """
 
 
 class Interlock(Device, Protocol):
-    def show(self, signals: Signals) -> None:
-        """As for a light. The device awaits `Link.stored` before a verdict goes out."""
+    """A PLC that is told whether each part may leave."""
 
-    async def shown(self) -> None: ...
+    def show(self, signals: Signals) -> None:
+        """Set the signals to send, as for a light. The device awaits `Link.stored` before a verdict goes out."""
+
+    async def shown(self) -> None:
+        """Wait, while `run` is running, until the PLC has been sent the latest signals."""
 
 
 class DeviceSettings(Settings, frozen=True, kw_only=True):
+    """The base class of a device's table in the configuration."""
+
     kind: str
     title: Title = ""
 
@@ -96,22 +110,31 @@ class DeviceSettings(Settings, frozen=True, kw_only=True):
         return isinstance(other, DeviceSettings) and replace(self, title=other.title) == other
 
     def exclusive_port(self) -> Path | None:
-        """The serial port that no other device may name."""
+        """Return the serial port that no other device may name, if it has one."""
         return None
 
 
+def device_address(settings: DeviceSettings) -> str:
+    """Return where a device is, such as "10.0.0.5:4545" or "/dev/ttyUSB0", or "" if its settings name no place."""
+    keys = ("device",) if getattr(settings, "device", None) else ("host", "port", "path")
+    return ":".join(str(value) for key in keys if (value := getattr(settings, key, None)))
+
+
 class SourceSettings(DeviceSettings, frozen=True, kw_only=True):
+    """The base class of a `[sources.NAME]` table. Its methods tell the station what kind of source it is."""
+
     gives: ClassVar[Literal["curves", "readings", "signals"]]  # signals: part names and acknowledgements
 
     def channel_names(self) -> tuple[str, ...]:
+        """Return the channels that a check may read."""
         return CURVE_CHANNELS if self.gives == "curves" else ()
 
     def units_of(self, channel: str) -> tuple[str, ...]:
-        """The unit that the channel's limits are in; several if that depends on the quantity, and none if not known."""
+        """Return the unit of the channel's limits: several if that depends on the quantity, and none if not known."""
         return ()
 
     def unit_fault(self, channel: str, unit: str) -> str:
-        """Why a value in this unit cannot be judged on this channel, or "" if it can. Live and in replay alike."""
+        """Return why a value in this unit cannot be judged on this channel, or "". Replay asks this too."""
         return wrong_unit(channel, unit, self.units_of(channel))
 
     def names_programs(self) -> bool:
@@ -119,7 +142,7 @@ class SourceSettings(DeviceSettings, frozen=True, kw_only=True):
         return False
 
     def fixed_program(self) -> str:
-        """The program that the configuration gives to all of its records, if it does."""
+        """Return the program that the configuration gives to all of its records, or ""."""
         return ""
 
     def is_polled_by_clock(self) -> bool:
@@ -139,11 +162,13 @@ class SourceSettings(DeviceSettings, frozen=True, kw_only=True):
         return False
 
     def open(self, link: Link) -> Device:
-        """Does no I/O: that is for `run`."""
+        """Make the device. This does no I/O: that is for its `run`."""
         raise NotImplementedError
 
 
 class LightSettings(DeviceSettings, frozen=True, kw_only=True):
+    """The base class of a `[lights.NAME]` table."""
+
     buzzer: bool = False
 
     def has_timer(self) -> bool:
@@ -155,6 +180,8 @@ class LightSettings(DeviceSettings, frozen=True, kw_only=True):
 
 
 class InterlockSettings(DeviceSettings, frozen=True, kw_only=True):
+    """The base class of a `[plcs.NAME]` table."""
+
     def names_programs(self) -> bool:
         """Whether the PLC says which variant each part is."""
         return False

@@ -14,14 +14,17 @@ FLASH_S = 0.5  # lit for this long, then dark for as long
 
 
 class BaseLight:
-    """A subclass's `run` connects, then awaits `keep_showing` with its way of sending one lamp."""
+    """The base class of lights, which keeps the latest lamp and does the flashing for those that cannot.
+
+    A subclass's `run` connects, and then awaits `keep_showing` with its way of sending one lamp.
+    """
 
     def __init__(self, settings: LightSettings, link: Link) -> None:
         self.link = link
         self.lamp = DARK
         self._buzzer = settings.buzzer
         self._changed, self._sent = asyncio.Event(), asyncio.Event()
-        self._lit_from = 0.0  # when the present run of flashes began
+        self._lit_from = 0.0  # when the present run of flashes began; 0 when there is none
 
     def show(self, lamp: Lamp) -> None:
         if lamp != self.lamp:
@@ -37,9 +40,10 @@ class BaseLight:
         await self._sent.wait()
 
     async def keep_showing(self, send: Callable[[Lamp], Awaitable[object]], *, flashes_itself: bool = False) -> None:
-        """Never returns. `send` raises DeviceError if the light did not take the lamp; otherwise the light is up.
+        """Send the lamp at each change and every REFRESH_S, until cancelled.
 
-        `send` sees `buzzer` only if the settings allow it, and "flashing" only if the light flashes by itself.
+        `send` raises DeviceError if the light did not take the lamp; otherwise the light is up. It sees `buzzer` only
+        if the settings allow it, and "flashing" only if the light flashes by itself.
         """
         clock = asyncio.get_running_loop().time
         while True:

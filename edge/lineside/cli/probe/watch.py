@@ -1,4 +1,4 @@
-"""One device by itself, with what it sends printed in place of being judged."""
+"""Runs one device by itself, and prints what it sends. Nothing is judged."""
 
 import asyncio
 import contextlib
@@ -16,24 +16,29 @@ from lineside.core.events import FromDevice, WorkBegun
 from lineside.core.lamp import NOT_JUDGING, Lamp, Signals
 from lineside.core.text import printable
 from lineside.daemon.control import NotRunning, ask_status
-from lineside.devices.base import Device, DeviceSettings, Light, Memo
+from lineside.devices.base import Device, Light, Memo, device_address
 
 T = TypeVar("T")
 RETRY_S = 0.5
 PATIENCE_S = 5  # for a device that has never worked
-LAMP_S = 1.5
+LAMP_S = 1.5  # for which each lamp is lit in the test
 MAX_RAW = 400  # bytes shown of one message
-_HOPELESS = (errno.EAGAIN, errno.ENOENT, errno.EACCES, errno.EBUSY)
+_HOPELESS = (errno.EAGAIN, errno.ENOENT, errno.EACCES, errno.EBUSY)  # the port is locked, missing, forbidden or busy
 
 
 class PrintingLink:
+    """Stands in for the daemon's `Link`, and prints all that the device tells it."""
+
     def __init__(self, name: str, count: int | None, raw: bool) -> None:
         self.name = name
         self.memo: Mapping[str, bytes] = {}
         self.keys: tuple[str, ...] = ()
         self.finished = asyncio.Event()
-        self.worked, self.trouble = False, "it did not answer"
-        self._left, self._show_raw, self._started = count, raw, time.monotonic()
+        self.worked = False  # whether the device has ever been up, or sent anything
+        self.trouble = "it did not answer"  # why it is down; empty while it is up
+        self._events_left = count
+        self._show_raw = raw
+        self._started = time.monotonic()
         self._raw = ""  # held for a moment, to be printed beside what comes of it
         self._warned = self._submitted = False
 
@@ -52,9 +57,10 @@ class PrintingLink:
         for event in events:
             self.worked = self._submitted = True
             self.say(in_words(event))
-        if self._left is not None:
-            self._left -= sum(not isinstance(event, WorkBegun) for event in events)  # its record is still to come
-            if self._left <= 0:
+        if self._events_left is not None:
+            # A `WorkBegun` does not count, as its record is still to come.
+            self._events_left -= sum(not isinstance(event, WorkBegun) for event in events)
+            if self._events_left <= 0:
                 self.finished.set()
 
     async def stored(self) -> bool:
@@ -70,17 +76,25 @@ class PrintingLink:
         self.say(f"{what} +{n}: {detail}".removesuffix(": "))
 
     def heard(self, raw: bytes, meaning: str | Callable[[], str] = "") -> None:
-        self.say("")
+        self.print_held_bytes()
         if self._show_raw:
-            self._raw = repr(raw[:MAX_RAW])[1:] + f" and {len(raw) - MAX_RAW} bytes more" * (len(raw) > MAX_RAW)
-            asyncio.get_running_loop().call_soon(self.say, "")
+            self._raw = repr(raw[:MAX_RAW]).removeprefix("b")
+            if len(raw) > MAX_RAW:
+                self._raw += f" and {len(raw) - MAX_RAW} bytes more"
+            asyncio.get_running_loop().call_soon(self.print_held_bytes)
         if meaning:
             self.say(meaning if isinstance(meaning, str) else meaning())
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         return make()
 
+    def print_held_bytes(self) -> None:
+        """Print the bytes last heard by themselves, if nothing has come of them."""
+        if self._raw:
+            self.say("")
+
     def say(self, words: str) -> None:
+        """Print the time, the bytes last heard if they are still held, and the words."""
         raw, self._raw = self._raw, ""
         for line in words.split("\n") if words or raw else ():
             try:
@@ -91,12 +105,14 @@ class PrintingLink:
 
 
 async def run_probe(config: Config, name: str, seconds: float | None, count: int | None, raw: bool) -> None:
+    """Run one device until the time or the count is reached. Raises UserError if it does not work."""
     devices = config.devices()
     if name not in devices:
         raise UserError(f"{config.path} has no device {name!r}; it has {', '.join(devices) or 'none'}")
     with contextlib.suppress(NotRunning):
         ask_status(config.data_dir)
-        raise UserError(f"the daemon on {config.data_dir} is using {_address(devices[name])}: stop it to probe {name}")
+        what = device_address(devices[name]) or f"that {devices[name].kind}"
+        raise UserError(f"the daemon on {config.data_dir} is using {what}: stop it to probe {name}")
     link = PrintingLink(name, count, raw)
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(stop, link.finished.set)
@@ -122,19 +138,13 @@ async def run_probe(config: Config, name: str, seconds: float | None, count: int
         running.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await running
-        link.say("")
+        link.print_held_bytes()
     if not link.worked or (light and link.trouble):
         raise UserError(printable(f"{name}: {link.trouble}"))
 
 
-def _address(settings: DeviceSettings) -> str:
-    keys = ("device",) if getattr(settings, "device", None) else ("host", "port", "path")
-    where = [getattr(settings, key, None) for key in keys]
-    return ":".join(map(str, filter(None, where))) or f"that {settings.kind}"
-
-
 async def _keep_running(device: Device, link: PrintingLink) -> None:
-    """Returns if the device cannot be made to work at all."""
+    """Run the device, and start it again after each failure. Return only if it cannot be made to work at all."""
     give_up_at, task = time.monotonic() + PATIENCE_S, asyncio.current_task()
     while task and not task.cancelling():
         try:
@@ -148,23 +158,25 @@ async def _keep_running(device: Device, link: PrintingLink) -> None:
 
 
 async def _test_lamps(light: Light, buzzer: bool, link: PrintingLink, seconds: float | None) -> None:
-    """Ends on "not judging" however it is stopped, so that the test's green is never left lit."""
-    lamps = [Lamp(red=True), Lamp(yellow="steady"), Lamp(green=True), *[Lamp(red=True, buzzer=True)] * buzzer]
+    """Light each lamp in turn. However it is stopped it ends on "not judging", so green is never left lit."""
+    lamps = [Lamp(red=True), Lamp(yellow="steady"), Lamp(green=True)]
+    if buzzer:
+        lamps.append(Lamp(red=True, buzzer=True))
     for lamp in [*lamps, NOT_JUDGING]:
         if link.finished.is_set() and lamp != NOT_JUDGING:
             continue
         light.show(lamp)
-        if not await _shown(light, link):
+        if not await _takes_lamp(light, link):
             link.finished.set()
         elif lamp == NOT_JUDGING:
             link.say(f"{lamp.words()}, as it stays until the daemon runs")
         else:
-            link.say(lamp.words() + " and the buzzer" * lamp.buzzer)
+            link.say(f"{lamp.words()} and the buzzer" if lamp.buzzer else lamp.words())
             await _wait(link, seconds / len(lamps) if seconds else LAMP_S)
 
 
-async def _shown(light: Light, link: PrintingLink) -> bool:
-    """False if the light does not take the lamp in time."""
+async def _takes_lamp(light: Light, link: PrintingLink) -> bool:
+    """Wait until the light shows the lamp that it was given, and return False if it does not in time."""
     for _ in range(PATIENCE_S):
         if link.finished.is_set() and not link.worked:
             break
@@ -176,5 +188,6 @@ async def _shown(light: Light, link: PrintingLink) -> bool:
 
 
 async def _wait(link: PrintingLink, seconds: float | None) -> None:
+    """Wait until the probe is finished, or for at most so many seconds."""
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(link.finished.wait(), seconds)

@@ -15,6 +15,8 @@ LOOK_S = 1.0  # with no edge, the line is still read this often, which shows tha
 
 
 class GpioButtonSettings(SourceSettings, frozen=True, kw_only=True):
+    """A source of the kind `gpio-button`."""
+
     gives = "signals"
 
     pin: Pin
@@ -28,7 +30,7 @@ class GpioButtonSettings(SourceSettings, frozen=True, kw_only=True):
 
 
 class GpioButton:
-    """It acknowledges as it is let go, so a button that jams or a wire that shorts acknowledges nothing."""
+    """Acknowledges when the button is let go, so that one that jams or a wire that shorts acknowledges nothing."""
 
     def __init__(self, settings: GpioButtonSettings, link: Link) -> None:
         self._settings, self._link, self._gpiod = settings, link, load_gpiod()
@@ -47,26 +49,29 @@ class GpioButton:
             await self._follow(request)
 
     async def _follow(self, request: Any) -> None:
+        """Follow the line's level, and submit an `Ack` at the end of each short press that was seen to begin."""
         settings, clock = self._settings, asyncio.get_running_loop().time
-        was, since, counts = None, clock(), False
+        was_pressed, since = None, clock()
+        saw_press_begin = False
         while True:
             pressed, now = request.get_value(settings.pin) == self._gpiod.line.Value.ACTIVE, clock()
-            if pressed != was:
+            if pressed != was_pressed:
                 self._link.heard(bytes([pressed]), "pressed" if pressed else "released")
-                if counts and now - since < settings.stuck_after_s:
+                if saw_press_begin and now - since < settings.stuck_after_s:
                     self._link.submit(Ack(by=f"button {self._link.name}"))
-                was, since, counts = pressed, now, pressed and was is not None
+                saw_press_begin = pressed and was_pressed is not None
+                was_pressed, since = pressed, now
             if pressed and now - since >= settings.stuck_after_s:
                 self._link.down(f"the button has been held for {settings.stuck_after_s:g} s: it is stuck, or shorted")
             else:
                 self._link.up()
-            await _edge(request.fd, LOOK_S)
+            await _wait_for_edge(request.fd, LOOK_S)
             while request.wait_edge_events(0):  # until the contact has stopped bouncing
                 request.read_edge_events()
                 await asyncio.sleep(settings.debounce_s)
 
 
-async def _edge(fd: int, timeout_s: float) -> None:
+async def _wait_for_edge(fd: int, timeout_s: float) -> None:
     loop, came = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(fd, came.set)
     try:

@@ -7,6 +7,8 @@ from lineside.devices.light import BaseLight
 
 
 class GpioSettings(LightSettings, frozen=True, kw_only=True):
+    """A light of the kind `gpio`."""
+
     red: Pin
     yellow: Pin
     green: Pin
@@ -28,6 +30,8 @@ class GpioSettings(LightSettings, frozen=True, kw_only=True):
 
 
 class GpioLight(BaseLight):
+    """Switches one GPIO line for each lamp."""
+
     def __init__(self, settings: GpioSettings, link: Link) -> None:
         super().__init__(settings, link)
         self._settings, self._gpiod = settings, load_gpiod()

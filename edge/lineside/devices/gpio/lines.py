@@ -14,6 +14,7 @@ Pin = Annotated[int, Meta(ge=0, le=1023)]  # the line's offset on its chip: on a
 
 
 def load_gpiod() -> Any:
+    """Import and return the gpiod module. Raises UserError if version 2 is not installed."""
     try:
         import gpiod
     except ImportError as error:
@@ -24,7 +25,7 @@ def load_gpiod() -> Any:
 
 
 def request_lines(gpiod: Any, label: str, pins: Sequence[int], **settings: Any) -> Any:
-    """A gpiod.LineRequest on the chip with this label, or with no label on a Raspberry Pi's header."""
+    """Take these pins and return the gpiod.LineRequest. With no `label`, the chip is a Raspberry Pi's header."""
     path = _find_chip(gpiod, (label,) if label else PI_HEADERS)
     try:
         return gpiod.request_lines(path, consumer="lineside", config={tuple(pins): gpiod.LineSettings(**settings)})
@@ -34,6 +35,7 @@ def request_lines(gpiod: Any, label: str, pins: Sequence[int], **settings: Any) 
 
 
 def _find_chip(gpiod: Any, labels: Sequence[str]) -> str:
+    """Return the path of the first chip that has one of these labels."""
     seen = []
     for path in filter(gpiod.is_gpiochip_device, (f"/dev/gpiochip{number}" for number in range(MAX_CHIPS))):
         try:

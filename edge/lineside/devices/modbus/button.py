@@ -13,6 +13,8 @@ STUCK_AFTER_S = 30.0
 
 
 class ModbusButtonSettings(Connection, SourceSettings, frozen=True, kw_only=True):
+    """A source of the kind `modbus-button`."""
+
     gives = "signals"
 
     input: Register = Register(table="discrete", address=0)
@@ -29,7 +31,10 @@ class ModbusButtonSettings(Connection, SourceSettings, frozen=True, kw_only=True
 
 
 class ModbusButton:
-    """Only a press that was seen to begin counts, so a button that is stuck or taped down acknowledges nothing."""
+    """Polls the input, and acknowledges at each press.
+
+    Only a press that was seen to begin counts, so a button that is stuck or taped down acknowledges nothing.
+    """
 
     def __init__(self, settings: ModbusButtonSettings, link: Link) -> None:
         self._settings, self._link, self._unit = settings, link, Unit(settings, link)
@@ -40,7 +45,7 @@ class ModbusButton:
         since = time.monotonic()
         with self._unit.connected():
             while True:
-                raw = await self._unit.twice(lambda: self._unit.read(span))
+                raw = await self._unit.with_retry(lambda: self._unit.read(span))
                 pressed = bool(settings.input.unsigned(raw)) != settings.active_low
                 link.up()
                 if pressed != was:
@@ -50,5 +55,5 @@ class ModbusButton:
                     was, since = pressed, time.monotonic()
                 elif pressed and time.monotonic() - since > STUCK_AFTER_S:
                     link.count("stuck", f"the button has been held for over {STUCK_AFTER_S:g} s")
-                    since = float("inf")
+                    since = float("inf")  # so that it is counted once
                 await tick(settings.poll_s)

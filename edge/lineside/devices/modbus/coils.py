@@ -11,13 +11,15 @@ from lineside.devices.base import Light, Link
 from lineside.devices.light import BaseLight
 from lineside.devices.modbus.connection import ConnectedLight
 from lineside.devices.modbus.protocol.framing import OFF, ON
-from lineside.devices.modbus.protocol.registers import Address, Layout, Register
+from lineside.devices.modbus.protocol.registers import Address, ReadPlan, Register
 from lineside.devices.modbus.unit import Refused, Unit
 
 COILS_PER_READ = 8  # one byte, since Waveshare's larger boards send several in the wrong order
 
 
 class ModbusCoilsSettings(ConnectedLight, frozen=True, kw_only=True):
+    """A light of the kind `modbus-coils`."""
+
     red: Address = 0
     yellow: Address = 1
     green: Address = 2
@@ -33,6 +35,7 @@ class ModbusCoilsSettings(ConnectedLight, frozen=True, kw_only=True):
             raise ValueError("`read_offset` leads past the last address, 65535")
 
     def coils(self) -> dict[str, int]:
+        """Return each lamp's coil, with green first."""
         lamps = {"green": self.green, "red": self.red, "yellow": self.yellow}
         return lamps | {"buzzer": self.buzzer_coil} if self.buzzer else lamps
 
@@ -41,26 +44,30 @@ class ModbusCoilsSettings(ConnectedLight, frozen=True, kw_only=True):
 
 
 class CoilLight(BaseLight):
-    """Writes what differs and reads it back. A write's reply proves nothing, since an adapter's echo looks the same."""
+    """Writes the coils that differ from the lamp, and reads them back.
+
+    A write's reply proves nothing, since an adapter's echo looks the same.
+    """
 
     def __init__(self, settings: ModbusCoilsSettings, link: Link) -> None:
         super().__init__(settings, link)
         self.unit, self.coils = Unit(settings, link), settings.coils()
         shown = {name: Register(table="coil", address=coil + settings.read_offset) for name, coil in self.coils.items()}
-        self._layout = Layout(shown, min(settings.block_size, COILS_PER_READ))
+        self._read_plan = ReadPlan(shown, min(settings.block_size, COILS_PER_READ))
         self._lit: set[str] | None = None  # as last read
 
     async def run(self) -> None:
         self._lit = None
         with self.unit.connected():
-            await self.keep_showing(lambda lamp: self.unit.twice(partial(self._send, lamp)))
+            await self.keep_showing(lambda lamp: self.unit.with_retry(partial(self._send, lamp)))
 
     def wanted(self, lamp: Lamp) -> set[str]:
+        """Return the names of the coils that should be on for this lamp."""
         lit = {"red": lamp.red, "yellow": lamp.yellow != "off", "green": lamp.green, "buzzer": lamp.buzzer}
         return {name for name, on in lit.items() if on}
 
     async def switch(self, lit: set[str], wanted: set[str]) -> None:
-        """Green is the first to go off and the last to come on."""
+        """Switch from the coils that are lit to those wanted. Green is the first to go off and the last to come on."""
         for name in self.coils:
             if name in lit - wanted:
                 await self.unit.write_coil(self.coils[name], OFF)
@@ -72,6 +79,7 @@ class CoilLight(BaseLight):
         await self.unit.write_coil(self.coils[name], ON)
 
     async def _send(self, lamp: Lamp) -> None:
+        """Show the lamp. If the board does not take it, put green out and raise DeviceError."""
         wanted, lit, self._lit = self.wanted(lamp), self._lit, None
         try:
             if lit is None:
@@ -88,4 +96,5 @@ class CoilLight(BaseLight):
         raise DeviceError(f"the coil for {' and '.join(sorted(lit ^ wanted))} does not read back as it was written")
 
     async def _read(self) -> set[str]:
-        return {name for name, raw in (await self.unit.fetch(self._layout)).items() if any(raw)}
+        """Return the names of the coils that are on."""
+        return {name for name, raw in (await self.unit.fetch(self._read_plan)).items() if any(raw)}

@@ -14,7 +14,10 @@ PollSeconds = Annotated[float, Meta(ge=0.002, le=1)]  # at least each second, so
 
 
 class Connection(DeviceSettings, frozen=True, kw_only=True):
-    """`host` and `port` for TCP; for RTU, a serial port as `device`, or its full path as `port` as for a gauge."""
+    """Where a Modbus device is, and how it is asked.
+
+    TCP takes `host` and `port`. RTU takes a serial port as `device`, or its full path as `port` as for a gauge.
+    """
 
     host: str = ""
     port: int | str = 502
@@ -26,7 +29,8 @@ class Connection(DeviceSettings, frozen=True, kw_only=True):
     block_size: Annotated[int, Meta(ge=1, le=125)] = 125  # registers in one read
 
     def __post_init__(self) -> None:
-        if bool(self.host) + bool(self.device) + isinstance(self.port, str) != 1:
+        ways_given = [bool(self.host), bool(self.device), isinstance(self.port, str)]
+        if ways_given.count(True) != 1:
             raise ValueError('give either `host` for Modbus TCP, or for RTU a serial port: `device = "/dev/ttyUSB0"`')
         if self.host:
             if not isinstance(self.port, int) or not 1 <= self.port <= 65535:
@@ -39,7 +43,7 @@ class Connection(DeviceSettings, frozen=True, kw_only=True):
             raise ValueError("Modbus RTU needs a `framing` with 8 data bits")
 
     def where(self) -> str:
-        """Devices with the same answer are on one bus."""
+        """Return the host and port, or the serial port. Devices with the same answer are on one bus."""
         return f"{self.host}:{self.port}" if self.host else os.path.normpath(self.device or str(self.port))
 
 

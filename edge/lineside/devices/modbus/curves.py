@@ -25,7 +25,7 @@ RESULTS = ("final_torque", "peak_torque", "final_angle")
 
 
 class ModbusCurveSettings(HandoverSettings, frozen=True, kw_only=True):
-    """`scale` brings torques to Nm, angles to degrees and times to seconds."""
+    """A source of the kind `modbus-curve`. `scale` brings torques to Nm, angles to degrees and times to seconds."""
 
     gives = "curves"
 
@@ -56,6 +56,7 @@ class ModbusCurveSettings(HandoverSettings, frozen=True, kw_only=True):
         return replace(self, **missing) if self.preset and missing else self
 
     def torque_depends_on_model(self) -> bool:
+        """Whether the curve's torques are a K-Ducer's, whose unit depends on the screwdriver."""
         return bool(self.preset) and self.torque in (None, kducer.PRESET["torque"])
 
     def check_map(self) -> None:
@@ -98,6 +99,8 @@ class ModbusCurveSettings(HandoverSettings, frozen=True, kw_only=True):
 
 
 class ModbusCurves(Handover):
+    """Makes a curve of the arrays for each tightening that is handed over, and works the tool's lock."""
+
     settings: ModbusCurveSettings
 
     def __init__(self, settings: ModbusCurveSettings, link: Link) -> None:
@@ -105,7 +108,7 @@ class ModbusCurves(Handover):
         self._arrays: dict[str, Channel] = {key: getattr(settings, key) for key in settings.given(*ARRAYS)}
         finals = (("final_torque", "torque_nm"), ("final_angle", "angle_deg"))
         self._finals = {key: (name, channel) for key, name in finals if (channel := getattr(settings, key))}
-        self._room = settings.max_samples or 0
+        self._max_samples = settings.max_samples or 0
         self._lock = LockCoil(self.unit, settings.lock_coil or 0)
         self._has_worked = False
 
@@ -138,18 +141,22 @@ class ModbusCurves(Handover):
 
     async def fetch(self) -> Raw:
         raw = await super().fetch()
-        samples = self._announced(raw)
+        samples = self._sample_count(raw)
+        if samples > self._max_samples:  # `_curve` makes a fault of that, so there is nothing to read
+            samples = 0
         for key, channel in self._arrays.items():
             first = channel.span()
-            span = first._replace(registers=first.registers * (samples if samples <= self._room else 0))
+            span = first._replace(registers=first.registers * samples)
             blocks = split(span, first.registers, self.settings.block_size)
             raw[key] = b"".join([await self.unit.read(block) for block in blocks])
         return raw
 
     async def look(self) -> Raw:
+        """Read the data, and for `lineside probe` also describe the middle sample of each array."""
         raw = await super().look()
         for key, channel in self._arrays.items():
-            if samples := len(raw[key]) // (size := 2 * channel.span().registers):
+            size = 2 * channel.span().registers  # of one sample, in bytes
+            if samples := len(raw[key]) // size:
                 middle = raw[key][samples // 2 * size :][:size]
                 table, first, width = channel.span()
                 placed = replace(channel, table=table, address=first + samples // 2 * width, reference=None)
@@ -189,13 +196,15 @@ class ModbusCurves(Handover):
             return kducer.torque_array(kducer.SCREWDRIVER_MODEL.unsigned(raw["model"]))
         return self._arrays["torque"]
 
-    def _announced(self, raw: Raw) -> int:
-        return self.settings.samples.unsigned(raw["samples"]) if self.settings.samples else self._room
+    def _sample_count(self, raw: Raw) -> int:
+        """Return how many samples the device says that it has, or the arrays' length if it does not say."""
+        return self.settings.samples.unsigned(raw["samples"]) if self.settings.samples else self._max_samples
 
     def _curve(self, raw: Raw) -> Curve:
-        settings, samples = self.settings, self._announced(raw)
-        if samples > self._room:
-            raise ValueError(f"the curve has {samples} samples, and `max_samples` is {self._room}")
+        """Return the curve in the arrays. Raises ValueError if they hold none."""
+        settings, samples = self.settings, self._sample_count(raw)
+        if samples > self._max_samples:
+            raise ValueError(f"the curve has {samples} samples, and `max_samples` is {self._max_samples}")
         if not settings.samples:
             samples = len(np.trim_zeros(self._arrays["angle"].array(raw["angle"]) != 0, "b"))
         arrays = self._arrays | {"torque": self._torque_array(raw)}

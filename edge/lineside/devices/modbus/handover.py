@@ -18,12 +18,20 @@ from lineside.core.records import Curve, Reading, Record
 from lineside.devices.base import Link, SourceSettings
 from lineside.devices.modbus.connection import Connection, PollSeconds
 from lineside.devices.modbus.pace import GRID_S, Pace, tick
-from lineside.devices.modbus.protocol.handshake import ABANDONED, ByCounter, ByReady, Contents, Poll, Step, Taken
+from lineside.devices.modbus.protocol.handshake import (
+    ABANDONED,
+    ByCounter,
+    ByReady,
+    Contents,
+    HandoverState,
+    Poll,
+    Step,
+)
 from lineside.devices.modbus.protocol.part_counter import missed_words
-from lineside.devices.modbus.protocol.registers import Channel, Layout, Register
+from lineside.devices.modbus.protocol.registers import Channel, ReadPlan, Register
 from lineside.devices.modbus.unit import Unit
 
-Raw = dict[str, bytes]
+Raw = dict[str, bytes]  # registers as they were read, by their key in the settings
 R = TypeVar("R", Curve, Reading)
 
 # A bare counter must be seen at each of ten parts a second. A device that waits loses nothing by a slow poll.
@@ -33,9 +41,12 @@ MAX_WRITES = 4  # of the acknowledgement for one part, before it is clear that i
 PROMPT_S = 0.01  # about one PLC scan: the wait for the answer to a write
 LABELS = ("part", "program", "position")  # registers that say whose measurements these are
 _TAKEN = "taken from"  # how the keys in the memo begin
+_LISTED_FAULTS = 3  # in one record
 
 
 class HandoverSettings(Connection, SourceSettings, frozen=True, kw_only=True):
+    """The settings that sources of one part at a time share: the registers of the handshake and of the labels."""
+
     counter: Register | None = None
     busy: Register | None = None
     ready: Register | None = None
@@ -46,10 +57,11 @@ class HandoverSettings(Connection, SourceSettings, frozen=True, kw_only=True):
     poll_s: PollSeconds | None = None
 
     def signals(self) -> dict[str, Register]:
-        """In the order in which they must be read before the data, and backwards after it."""
+        """Return the handshake's registers. They are read in this order before the data, and backwards after it."""
         return self.given("counter", "ready", "busy", "acknowledge")
 
     def data(self) -> dict[str, Register]:
+        """Return the registers that make a part's record."""
         return self.given(*LABELS)
 
     def names_programs(self) -> bool:
@@ -59,10 +71,11 @@ class HandoverSettings(Connection, SourceSettings, frozen=True, kw_only=True):
         return True
 
     def given(self, *keys: str) -> dict[str, Register]:
+        """Return those of these settings that are set, by key."""
         return {key: register for key in keys if (register := getattr(self, key))}
 
     def check_map(self) -> None:
-        """Raises ValueError, as `__post_init__` does."""
+        """Raise ValueError if the registers make no handshake, overlap, or are too wide to read."""
         for key, register in self.signals().items():
             if not register.is_integer():
                 raise ValueError(f"`{key}` must be an integer or a bit")
@@ -81,13 +94,7 @@ class HandoverSettings(Connection, SourceSettings, frozen=True, kw_only=True):
             ):
                 raise ValueError("without `ready`, `acknowledge` repeats `counter`: give it a register of that size")
             for key, register in (self.signals() | self.data()).items():
-                span = register.span()
-                if (
-                    key != "acknowledge"
-                    and span.table == ours.table
-                    and ours.address < span.end
-                    and span.address < ours.end
-                ):
+                if key != "acknowledge" and register.span().overlaps(ours):
                     raise ValueError(f"`acknowledge` would overwrite `{key}`")
         for key, register in (self.signals() | self.data()).items():
             if register.span().registers > self.block_size:
@@ -95,58 +102,64 @@ class HandoverSettings(Connection, SourceSettings, frozen=True, kw_only=True):
 
 
 class Handover:
-    """A subclass says what record the registers make."""
+    """The base class of sources that poll the signals, read each part's data and acknowledge it.
+
+    A subclass says what record the registers make.
+    """
 
     def __init__(self, settings: HandoverSettings, link: Link) -> None:
         self.settings, self.link, self.unit = settings, link, Unit(settings, link)
         self._signals, self._data = settings.signals(), settings.data()
-        self._signal_layout = Layout(self._signals, settings.block_size)
-        self._data_layout = Layout(self._data, settings.block_size)
+        self._signal_plan = ReadPlan(self._signals, settings.block_size)
+        self._data_plan = ReadPlan(self._data, settings.block_size)
         self._named = self._signals | self._data
-        self._whole = Layout(self._named, settings.block_size)
+        self._whole_plan = ReadPlan(self._named, settings.block_size)
         modulus = 2 ** (16 * settings.counter.span().registers) if settings.counter else 0
         self._handshake = ByReady(modulus) if settings.ready else ByCounter(modulus)
         # Named after the signals, so that a changed map starts afresh.
         places = [register.span().words() for register in settings.given("counter", "ready").values()]
         self._memo_key = f"{_TAKEN} unit {settings.unit_id}, {', '.join(places)}"
-        self._submitted = Taken()  # as it stands in the memo
+        self._submitted = HandoverState()  # as it stands in the memo
         self._writes = 0
         self._active_at = -math.inf
         self._described: Raw = {}
         self._at_rest: Raw | None = None  # the latest poll, if it left nothing to do
 
     def record(self, raw: Raw) -> Record:
+        """Return the record that the data registers make."""
         raise NotImplementedError
 
     def no_record(self, fault: str) -> Record:
+        """Return the record that stands in for a part whose data could not be had."""
         raise NotImplementedError
 
     def in_one_request(self) -> bool:
         """Whether each poll brings the data with the signals, which cannot then be torn."""
-        return len(self._whole.blocks) == 1
+        return len(self._whole_plan.blocks) == 1
 
     async def fetch(self) -> Raw:
-        return await self.unit.fetch(self._data_layout)
+        """Read the data registers."""
+        return await self.unit.fetch(self._data_plan)
 
     def may_tear(self) -> bool:
         """Whether `fetch` takes several requests."""
-        return len(self._data_layout.blocks) > 1
+        return len(self._data_plan.blocks) > 1
 
     async def run(self) -> None:
         settings = self.settings
-        if self._submitted == Taken():
+        if self._submitted == HandoverState():
             self.restore()
         self._handshake.watching, self._at_rest = False, None
         pace = WAITING_PACE if settings.acknowledge else COUNTER_PACE
         with self.unit.connected():
-            await self.unit.twice(self._step)
-            await self.unit.twice(self.look)  # a map that the device refuses shows now, and not at the first part
+            await self.unit.with_retry(self._step)
+            await self.unit.with_retry(self.look)  # a map that the device refuses shows now, and not at the first part
             while True:
                 await self.after_poll()
                 period_s = settings.poll_s or pace.period_s(self._active_at)
                 is_resting = self._at_rest is not None and period_s >= GRID_S
-                await (self.unit.rest(self._polled(), period_s) if is_resting else tick(period_s))
-                while await self.unit.twice(self._step):
+                await (self.unit.rest(self._poll_plan(), period_s) if is_resting else tick(period_s))
+                while await self.unit.with_retry(self._step):
                     await asyncio.sleep(PROMPT_S)
 
     async def after_poll(self) -> None:
@@ -158,7 +171,7 @@ class Handover:
         for key, kept in list(self.link.memo.items()):
             if not key.startswith(_TAKEN):
                 continue
-            taken = msgspec.json.decode(kept, type=Taken)
+            taken = msgspec.json.decode(kept, type=HandoverState)
             if key == self._memo_key:
                 self._handshake.taken = self._submitted = taken
                 if taken.ticket:
@@ -167,13 +180,19 @@ class Handover:
                 self.link.submit(replace(self.no_record(ABANDONED), begun=(taken.ticket,)), memo={key: None})
 
     async def look(self) -> Raw:
+        """Read the data registers, and describe them for `lineside probe`."""
         raw = await self.fetch()
         self._describe(raw)
         return raw
 
     def complete(self, raw: Raw, record: R, channels: Mapping[str, tuple[str, Channel]]) -> R:
-        """Adds the labels and the channels, each given under its key in `raw` with its name."""
-        faults, names, values = [record.fault] if record.fault else [], {}, dict[str, float | str]()
+        """Return the record with its labels and channels added, and a fault for any that is unreadable.
+
+        `channels` holds the name and the register of each, under its key in `raw`.
+        """
+        faults = [record.fault] if record.fault else []
+        names: dict[str, str] = {}
+        values: dict[str, float | str] = {}
         for key in LABELS:
             if register := self._data.get(key):
                 try:
@@ -187,15 +206,16 @@ class Handover:
                 values[name] = math.nan
                 faults.append(f"{name} {error}")
         units = {name: channel.unit for name, channel in channels.values() if channel.unit}
-        return replace(record, values=values, units=units, fault="; ".join(faults[:3]), **names)
+        return replace(record, values=values, units=units, fault="; ".join(faults[:_LISTED_FAULTS]), **names)
 
-    def _polled(self) -> Layout:
-        return self._whole if self.in_one_request() else self._signal_layout
+    def _poll_plan(self) -> ReadPlan:
+        """Return what a poll reads: everything if one request holds it, and otherwise the signals alone."""
+        return self._whole_plan if self.in_one_request() else self._signal_plan
 
     async def _poll(self) -> Raw:
-        layout = self._polled()
-        raw = await self.unit.fetch(layout)
-        if layout is not self._polled():  # the device has just refused the gaps in it
+        plan = self._poll_plan()
+        raw = await self.unit.fetch(plan)
+        if plan is not self._poll_plan():  # the device has just refused the gaps in it
             return await self._poll()
         return raw
 
@@ -236,7 +256,7 @@ class Handover:
         # With a bare counter, nothing says that the next part is being written: only a second reading can.
         if self.may_tear() and len(self._signals) == 1:
             whole = raw == await self.fetch()
-        after = await self.unit.fetch(self._signal_layout, backwards=True)
+        after = await self.unit.fetch(self._signal_plan, backwards=True)
         return raw, whole and self._signals_in(after) == poll
 
     def _part_in(self, raw: Raw, poll: Poll, whole: bool) -> tuple[Record, Contents]:
@@ -265,12 +285,14 @@ class Handover:
         return records
 
     def _submit(self, events: list[Record | WorkBegun]) -> None:
+        """Submit the events, in one transaction with how far the handover has come."""
         taken = self._handshake.taken
         if events or taken != self._submitted:
             self._submitted, self._writes, self._active_at = taken, 0, time.monotonic()
             self.link.submit(*events, memo={self._memo_key: msgspec.json.encode(taken)})
 
     async def _acknowledge(self, value: int) -> None:
+        """Wait for the journal, and then write the acknowledgement."""
         assert self.settings.acknowledge
         if not await self.link.stored() and value:  # a failing disk shows on the lamp, and does not stop the line
             self.link.count("acknowledged_unstored", "the journal could not store the part")
@@ -280,7 +302,7 @@ class Handover:
             raise DeviceError("`acknowledge` does not keep what is written to it: does the PLC write there too?")
 
     def _describe(self, raw: Raw) -> None:
-        """For `lineside probe`: whatever has changed."""
+        """Describe the registers that have changed, for `lineside probe`."""
         if raw != self._described:
             for key, register in self._named.items():
                 if key in raw and raw[key] != self._described.get(key):

@@ -9,6 +9,8 @@ RETRY_S = 1.0  # after a refusal, as a K-Ducer gives while its menu is open
 
 
 class LockCoil:
+    """Keeps the coil as the station wants it, and tries again after a refusal."""
+
     def __init__(self, unit: Unit, address: int) -> None:
         self.wanted: bool | None = None  # whether the tool is to be locked; None until a station has said
         self._unit, self._address = unit, address
@@ -27,7 +29,7 @@ class LockCoil:
 
     async def _write(self, locked: bool) -> None:
         try:
-            await self._unit.twice(lambda: self._unit.write_coil(self._address, ON if locked else OFF))
+            await self._unit.with_retry(lambda: self._unit.write_coil(self._address, ON if locked else OFF))
             self._written, self._refusal = locked, ""
         except Refused as error:
             self._written, self._retry_at = None, time.monotonic() + RETRY_S

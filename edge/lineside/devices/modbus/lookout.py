@@ -6,7 +6,7 @@ It only notices that something is different. The device's task then polls for it
 import asyncio
 import time
 
-from lineside.devices.modbus.bus import Bus
+from lineside.devices.modbus.bus import Awaited, Bus
 from lineside.devices.modbus.connection import Connection
 from lineside.devices.modbus.pace import next_tick
 from lineside.devices.modbus.protocol.framing import Request
@@ -15,7 +15,7 @@ LONGEST_S = 2.0  # then the task has its turn anyway
 
 
 class Lookout:
-    """Use each once: await `ended`, and then `end` it."""
+    """Repeats one request until its reply differs from the usual one. Use each once: await `ended`, then `end` it."""
 
     def __init__(self, bus: Bus, settings: Connection, request: Request, usual_reply: bytes, period_s: float) -> None:
         self._bus, self._settings, self._request = bus, settings, request
@@ -35,6 +35,6 @@ class Lookout:
         else:
             self.end()
 
-    def _replied(self, reply: bytes | str) -> None:
+    def _replied(self, reply: Awaited) -> None:
         if reply != self._usual_reply:
             self.end()

@@ -22,8 +22,10 @@ class Pace(NamedTuple):
 
 def next_tick(period_s: float) -> float:
     """Return the next multiple of the period, by the monotonic clock, which is the loop's too."""
-    return (time.monotonic() / period_s + 1.01) // 1 * period_s
+    periods = time.monotonic() / period_s
+    return (periods + 1.01) // 1 * period_s  # a little over 1, since a timer may fire just before its own tick
 
 
 async def tick(period_s: float) -> None:
+    """Sleep until the next multiple of the period."""
     await asyncio.sleep(next_tick(period_s) - time.monotonic())

@@ -16,7 +16,7 @@ from lineside.devices.base import Interlock, InterlockSettings, Link
 from lineside.devices.modbus.connection import Connection, PollSeconds
 from lineside.devices.modbus.pace import GRID_S, Pace, next_tick
 from lineside.devices.modbus.protocol import interlock
-from lineside.devices.modbus.protocol.interlock import Block, CountedPart, InterlockState
+from lineside.devices.modbus.protocol.interlock import CountedPart, InterlockBlock, InterlockState
 from lineside.devices.modbus.protocol.part_counter import missed_words
 from lineside.devices.modbus.protocol.registers import Address, Span
 from lineside.devices.modbus.unit import Unit
@@ -29,6 +29,8 @@ MAX_REREADS = 5  # of a new part's registers, before it is clear that they do no
 
 
 class PlcSettings(Connection, InterlockSettings, frozen=True, kw_only=True):
+    """A PLC of the kind `modbus`."""
+
     address: Address  # of the block's first holding register
     name_length: Annotated[int, Meta(ge=0, le=200)] = interlock.NAME_LENGTH  # 0 if the PLC has no name registers
     name_order: Literal["ABCD", "BADC"] = "ABCD"
@@ -44,6 +46,7 @@ class PlcSettings(Connection, InterlockSettings, frozen=True, kw_only=True):
             raise ValueError("the block runs past the last address, 65535")
 
     def span(self) -> Span:
+        """Return where the whole block lies."""
         return Span("holding", self.address, interlock.PART_NAME + (self.name_length + 1) // 2)
 
     def names_programs(self) -> bool:
@@ -66,7 +69,7 @@ class Plc:
         self._asking_disk: asyncio.Task[None] | None = None
         self._beat, self._beat_due = 0, 0.0
         self._heard = b""
-        self._latest: tuple[bytes, Block] | None = None
+        self._latest: tuple[bytes, InterlockBlock] | None = None
         self._active_at = -math.inf
 
     def show(self, signals: Signals) -> None:
@@ -87,7 +90,7 @@ class Plc:
             with self._unit.connected():
                 while True:
                     self._changed.clear()
-                    await self._unit.twice(self._cycle)
+                    await self._unit.with_retry(self._cycle)
                     self._link.up()  # only now, as the station takes it for proof that the counter has not moved
                     if not self._changed.is_set() and not self._state.awaits_disk():
                         self._sent.set()
@@ -129,10 +132,12 @@ class Plc:
         return time.monotonic() + EARLY_S >= self._beat_due
 
     def _ask_disk(self) -> None:
+        """Start waiting for the journal in the background, unless that is under way."""
         if self._asking_disk is None:
             self._asking_disk = asyncio.create_task(self._wait_for_disk())
 
     async def _wait_for_disk(self) -> None:
+        """Tell the state whether the verdict is on disk, and wake the poll if that changes what is to be written."""
         state = self._state
         verdict_number = state.verdict_number
         stored = await self._link.stored()
@@ -142,11 +147,12 @@ class Plc:
         if state.answer() != before or state.verdict_number != verdict_number:
             self._changed.set()
 
-    async def _read(self) -> Block:
+    async def _read(self) -> InterlockBlock:
+        """Read the block, and describe it for `lineside probe` if the PLC's own registers have changed."""
         raw = await self._unit.read(self._span)
         if self._latest and raw == self._latest[0]:  # as nearly every poll is
             return self._latest[1]
-        block = Block.parse(raw, self._settings.variant)
+        block = InterlockBlock.parse(raw, self._settings.variant)
         self._latest = raw, block
         if (theirs := raw[2 * interlock.VARIANT :]) != self._heard:
             self._heard, self._active_at = theirs, time.monotonic()
@@ -154,7 +160,7 @@ class Plc:
             self._link.heard(raw, f"part counter {block.count}{variant}, acknowledge {int(block.acknowledge)}")
         return block
 
-    async def _read_until_steady(self, block: Block) -> Block:
+    async def _read_until_steady(self, block: InterlockBlock) -> InterlockBlock:
         """Read until two readings agree. A PLC may answer in mid-scan, with one part's count and another's name."""
         for _ in range(MAX_REREADS):
             earlier, block = block, await self._read()
@@ -162,7 +168,8 @@ class Plc:
                 return block
         raise DeviceError("the part's counter, name or variant changes at every reading: is `address` right?")
 
-    def _turn_to(self, block: Block) -> None:
+    def _turn_to(self, block: InterlockBlock) -> None:
+        """Follow the counter to the part in this block, and tell the station."""
         move, events = self._state.turn_to(block, self._name_in(block))
         if move.restarted:
             self._link.count("restarts", "the PLC has restarted, or has reset its counter")
@@ -170,7 +177,7 @@ class Plc:
             self._link.count("missed_parts", f"{missed_words(move.missed)} before counter {block.count}", move.missed)
         self._link.submit(*events, memo={self._memo_key: msgspec.json.encode(self._state.part)})
 
-    def _name_in(self, block: Block) -> str:
+    def _name_in(self, block: InterlockBlock) -> str:
         try:
             return self._name.text(block.raw_name)
         except ValueError as error:

@@ -11,10 +11,12 @@ from lineside.devices.modbus.handover import Handover, HandoverSettings, Raw
 from lineside.devices.modbus.protocol.registers import Channel, Register
 
 MAX_CHANNELS = 2000
-ALIVE_EVERY_S = 1.0
+ALIVE_EVERY_S = 1.0  # the longest time between two polls
 
 
 class ModbusSettings(HandoverSettings, frozen=True, kw_only=True):
+    """A source of the kind `modbus`."""
+
     gives = "readings"
 
     channels: dict[str, Channel]
@@ -50,6 +52,8 @@ class ModbusSettings(HandoverSettings, frozen=True, kw_only=True):
 
 
 class ModbusReadings(Handover):
+    """Makes a reading of the channels for each part that is handed over, or by the clock."""
+
     def __init__(self, settings: ModbusSettings, link: Link) -> None:
         super().__init__(settings, link)
         self._channels = {f"channels.{name}": (name, channel) for name, channel in settings.channels.items()}
@@ -66,11 +70,12 @@ class ModbusReadings(Handover):
         await (self._keep_sampling(self._every_s) if self._every_s else super().run())
 
     async def _keep_sampling(self, every_s: float) -> None:
+        """Submit a reading every `every_s`, and poll in between so that a dead device is noticed."""
         clock = asyncio.get_running_loop().time
         self.restore()
         with self.unit.connected():
             while True:
-                raw = await self.unit.twice(self.look)
+                raw = await self.unit.with_retry(self.look)
                 self.link.up()
                 if (now := clock()) >= self._due:
                     self._due = self._due + every_s if now < self._due + every_s else now + every_s

@@ -13,7 +13,7 @@ from lineside.devices.modbus.connection import Connection
 from lineside.devices.modbus.lookout import Lookout
 from lineside.devices.modbus.pace import tick
 from lineside.devices.modbus.protocol import framing as modbus
-from lineside.devices.modbus.protocol.registers import Layout, Register, Span
+from lineside.devices.modbus.protocol.registers import ReadPlan, Register, Span
 
 T = TypeVar("T")
 
@@ -28,16 +28,20 @@ _REFUSALS = {
 
 
 class Refused(DeviceError):
+    """The device has answered with a Modbus exception code."""
+
     def __init__(self, unit_id: int, what: str, code: int) -> None:
         super().__init__(f"unit {unit_id} refused to {what} with code {code}: {_REFUSALS.get(code, 'see its manual')}")
         self.code = code
 
 
 class Unit:
+    """Reads and writes one device's registers, over the bus that it may share with others."""
+
     def __init__(self, settings: Connection, link: Link) -> None:
         self._settings, self._link, self.id = settings, link, settings.unit_id
         self._bus = link.shared(("modbus", settings.where()), lambda: Bus(tcp=bool(settings.host)))
-        self._latest: tuple[Span, bytes] | None = None  # read, and its reply
+        self._latest: tuple[Span, bytes] | None = None  # the latest read, and its reply
         self._lookout: Lookout | None = None
 
     def ask_as(self, unit_id: int) -> None:
@@ -45,11 +49,14 @@ class Unit:
         self._settings, self.id = replace(self._settings, unit_id=unit_id), unit_id
 
     def connected(self) -> AbstractContextManager[None]:
-        """Every request is made inside this."""
+        """Return the context inside which every request must be made."""
         return self._bus.used_by(self._settings)
 
-    async def twice(self, step: Callable[[], Awaitable[T]]) -> T:
-        """One lost frame is no outage. The whole step is done again, so that a write never rests on an old read."""
+    async def with_retry(self, step: Callable[[], Awaitable[T]]) -> T:
+        """Do the step, and once more if it gets no reply, since one lost frame is no outage.
+
+        The whole step is done again, so that a write never rests on an old read.
+        """
         try:
             return await step()
         except NoReply as error:
@@ -57,15 +64,16 @@ class Unit:
         return await step()
 
     async def read(self, span: Span) -> bytes:
+        """Return the span's registers. Raises Refused or NoReply."""
         reply = await self._bus.ask(self._settings, modbus.read(self.id, span))
         if reply[1] & modbus.REFUSED:
             raise Refused(self.id, f"read {span.words()}", reply[2])
         self._latest = span, reply
         return modbus.registers_in(reply, span)
 
-    async def rest(self, layout: Layout, period_s: float) -> None:
-        """Wait for the next poll. If the latest read was of this whole layout, skip polls that find the same again."""
-        if not self._latest or [self._latest[0]] != layout.blocks:
+    async def rest(self, plan: ReadPlan, period_s: float) -> None:
+        """Wait for the next poll. If the latest read was of this whole plan, skip polls that find the same again."""
+        if not self._latest or [self._latest[0]] != plan.blocks:
             await tick(period_s)
             return
         span, reply = self._latest
@@ -76,19 +84,21 @@ class Unit:
             self.end_rest()
 
     def end_rest(self) -> None:
+        """Make `rest` return now, if it is skipping polls."""
         if self._lookout:
             self._lookout.end()
 
-    async def fetch(self, layout: Layout, *, backwards: bool = False) -> dict[str, bytes]:
+    async def fetch(self, plan: ReadPlan, *, backwards: bool = False) -> dict[str, bytes]:
+        """Return the bytes of each named register. If the device refuses the gaps between them, read around those."""
         step = -1 if backwards else 1
         try:
-            if len(layout.blocks) == 1:  # as for a poll, which is worth keeping cheap
-                return layout.cut([await self.read(layout.blocks[0])])
-            return layout.cut([await self.read(block) for block in layout.blocks[::step]][::step])
+            if len(plan.blocks) == 1:  # as for a poll, which is worth keeping cheap
+                return plan.cut([await self.read(plan.blocks[0])])
+            return plan.cut([await self.read(block) for block in plan.blocks[::step]][::step])
         except Refused as error:
-            if error.code != _BAD_ADDRESS or not layout.avoid_gaps():
+            if error.code != _BAD_ADDRESS or not plan.avoid_gaps():
                 raise
-        return await self.fetch(layout, backwards=backwards)
+        return await self.fetch(plan, backwards=backwards)
 
     async def write_coil(self, address: int, value: int) -> None:
         await self._write(modbus.write_coil(self.id, address, value), f"coil {address}")

@@ -6,13 +6,15 @@ from lineside.devices.modbus.coils import CoilLight, ModbusCoilsSettings
 from lineside.devices.modbus.protocol.registers import Address
 
 TIMED_ON = 0x0200  # plus the relay's number; the value is the time
-STEP_S = 0.1
+STEP_S = 0.1  # the unit of that time
 HOLD_S = 2.5  # outlasts one lost renewal, and ends within the 3 s in which a dead box must lose its green
 MAX_RELAY = 31
 TIMED = ("green", "alive")
 
 
 class WaveshareSettings(ModbusCoilsSettings, frozen=True, kw_only=True):
+    """A light of the kind `waveshare-relay`."""
+
     alive: Address | None = None  # a relay that is held while the box runs, for a fault lamp on its closed contact
 
     def __post_init__(self) -> None:
@@ -31,6 +33,8 @@ class WaveshareSettings(ModbusCoilsSettings, frozen=True, kw_only=True):
 
 
 class WaveshareRelay(CoilLight):
+    """Switches green and `alive` on for HOLD_S at a time, and renews them at each refresh."""
+
     def wanted(self, lamp: Lamp) -> set[str]:
         return super().wanted(lamp) | (self.coils.keys() & {"alive"})
 

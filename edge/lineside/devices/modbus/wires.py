@@ -13,10 +13,15 @@ from lineside.devices.modbus.connection import Connection
 from lineside.devices.serial_line.port import SerialPort
 
 CONNECT_S = 1.0  # or `timeout_s`, if that is longer
+_BITS_PER_BYTE = 11  # with the start, parity and stop bits
+# A frame ends with a silence of so many bytes, which the standard fixes at the least time for rates above 19,200 baud.
+_GAP_BYTES, _LEAST_GAP_S = 3.5, 0.00175
 
 
 class TcpWire(asyncio.BufferedProtocol):
-    byte_s = gap_s = 0.0
+    """A TCP connection to a device or a gateway."""
+
+    byte_s = gap_s = 0.0  # a byte takes no time to speak of, and frames need no gap
 
     def __init__(self, settings: Connection, received: Callable[[bytes], None], lost: Callable[[str], None]) -> None:
         self._settings, self._received, self._lost = settings, received, lost
@@ -60,13 +65,15 @@ class TcpWire(asyncio.BufferedProtocol):
 
 
 class SerialWire:
+    """A serial port, with the timing of Modbus RTU."""
+
     def __init__(self, settings: Connection, received: Callable[[bytes], None], lost: Callable[[str], None]) -> None:
         self._port = SerialPort(Path(settings.where()), settings.baud, settings.framing, received)
         self._lost = lost
         self._opened = contextlib.ExitStack()
         self.write = self._port.write
-        self.byte_s = 11 / settings.baud
-        self.gap_s = max(3.5 * self.byte_s, 0.00175)  # the silence that ends a frame
+        self.byte_s = _BITS_PER_BYTE / settings.baud
+        self.gap_s = max(_GAP_BYTES * self.byte_s, _LEAST_GAP_S)
 
     async def open(self) -> None:
         self._opened.enter_context(self._port)

@@ -18,19 +18,21 @@ from lineside.core.records import Curve
 from lineside.devices.base import Device, Link, SourceSettings
 from lineside.devices.rexroth.inotify import Inotify
 from lineside.devices.rexroth.ledger import UNREAD, Ledger, name_of
-from lineside.devices.rexroth.result_files import File, ResultFiles, is_result, shown
+from lineside.devices.rexroth.result_files import ResultFile, ResultFiles, is_result, printable_path
 
 T = TypeVar("T")
-_LOOK_S = 0.5
+_LOOK_S = 0.5  # between looks at the folders' dates
 _OVERDUE_S = 2.0  # green goes out when the disk, or the rest of a file, takes this long
-_MIN_SWEEP_S = 2.0
+_MIN_SWEEP_S = 2.0  # between sweeps, which check every file's stamp
 _SWEEP_SHARE = 0.001  # of one core, for the sweeps that find what was neither announced nor shown by a folder's date
 _WATCHED_FOLDERS = 32  # the most recently changed
 _BATCH = 16  # files
-_FOLDER = "folder"
+_FOLDER = "folder"  # the key in the memo of the folder that was last used
 
 
 class RexrothFolderSettings(SourceSettings, frozen=True, kw_only=True):
+    """A source of the kind `rexroth-folder`."""
+
     gives = "curves"
 
     path: Path
@@ -48,7 +50,10 @@ class RexrothFolderSettings(SourceSettings, frozen=True, kw_only=True):
 
 
 class RexrothFolder:
-    """The disk is touched only from other threads, because a network share can hang."""
+    """Watches the folder, and submits a curve for each new result file.
+
+    The disk is touched only from other threads, because a network share can hang.
+    """
 
     def __init__(self, settings: RexrothFolderSettings, link: Link) -> None:
         self._settings, self._link = settings, link
@@ -63,10 +68,10 @@ class RexrothFolder:
 
     async def run(self) -> None:
         self._wake = asyncio.Event()
-        self._announced = self._in_use = self._look_again = False
-        self._sweep_s, self._unwatched = 0.0, True
+        self._announced = self._has_read_a_file = self._look_again = False
+        self._next_sweep_s, self._unwatched = 0.0, True
         try:
-            with Inotify(self._heard) as self._inotify:
+            with Inotify(self._notified) as self._inotify:
                 identity = await self._on_disk(self._files.identity)
                 while True:
                     await self._look(identity)
@@ -78,32 +83,34 @@ class RexrothFolder:
         except OSError as error:
             raise DeviceError(f"cannot read {error.filename or self._settings.path}: {error.strerror}") from error
 
-    def _heard(self, path: str | None) -> None:
+    def _notified(self, path: str | None) -> None:
+        """Queue the file that inotify reports. With no path, have the next look be a sweep."""
         if path is None:
-            self._sweep_s = 0.0
+            self._next_sweep_s = 0.0
         elif is_result(os.path.basename(path)):
             self._queue[path] = None
         self._announced = True
         self._wake.set()
 
     async def _look(self, identity: tuple[int, int]) -> None:
+        """List the folder if it may have changed unannounced or a sweep is due, and queue the new files."""
         found, dates = await self._on_disk(lambda: (self._files.identity(), self._files.dates(self._folders)))
         if found != identity:
             raise DeviceError(f"{self._settings.path} was replaced")
         # Nothing announces what another computer writes to a share, but the folder's date changes.
         unexplained = dates != self._folders and not self._announced
         self._folders, self._announced = dates, False
-        sweep = time.monotonic() >= self._sweep_s
+        sweep = time.monotonic() >= self._next_sweep_s
         if not (sweep or unexplained or self._look_again or self._unwatched):
             return
         first = self._link.memo.get(_FOLDER) != os.fsencode(self._root)
         if sweep:
-            self._sweep_s = time.monotonic() + _MIN_SWEEP_S
+            self._next_sweep_s = time.monotonic() + _MIN_SWEEP_S
         listing = await self._on_disk(
             lambda: self._files.listing(sweep, first and self._settings.old_files == "skip"), long=True
         )
-        if sweep and self._sweep_s:
-            self._sweep_s += listing.cpu_s / _SWEEP_SHARE
+        if sweep and self._next_sweep_s:
+            self._next_sweep_s += listing.cpu_s / _SWEEP_SHARE
         recent = heapq.nlargest(_WATCHED_FOLDERS, listing.folders, key=listing.folders.__getitem__)
         folders = {path: listing.folders[path] for path in (self._root, *recent)}
         # A file may have come before its folder was watched, or within the same tick of a coarse date.
@@ -117,12 +124,17 @@ class RexrothFolder:
         if listing.old:
             detail = 'files from before the first start are not judged, unless `old_files = "judge"`'
             self._link.count("old_files", detail, len(listing.old))
-        if self._in_use and self._ledger.is_stale(len(listing.names)):  # an empty folder may only be an absent share
+        # Until a file has been read, an empty folder may only be an absent share.
+        if self._has_read_a_file and self._ledger.is_stale(len(listing.names)):
             self._ledger.keep_only(listing.names)
-        if changes := {**self._ledger.changes(), **({_FOLDER: os.fsencode(self._root)} if first else {})}:
+        changes = dict(self._ledger.changes())
+        if first:
+            changes[_FOLDER] = os.fsencode(self._root)
+        if changes:
             self._link.submit(memo=changes)
 
     async def _read_queue(self) -> None:
+        """Read the queued files and those that were not whole before, and submit their curves."""
         self._queue = dict.fromkeys(self._unfinished) | self._queue
         self._report_health()
         paths, self._queue = iter(self._queue), {}
@@ -134,7 +146,8 @@ class RexrothFolder:
                 self._link.submit(*curves, memo=changes)
                 await self._link.stored()  # so that a backlog is read no faster than it is stored
 
-    def _take(self, file: File) -> Curve | None:
+    def _take(self, file: ResultFile) -> Curve | None:
+        """Enter a file in the ledger and return its curve, if it has one. An unreadable file gets `settle_s` first."""
         now_s, relative = time.monotonic(), file.path.removeprefix(self._root)
         stamp, since_s = self._unfinished.pop(file.path, (b"", now_s))
         late = self._unwatched or file.path in self._late
@@ -150,20 +163,22 @@ class RexrothFolder:
                 self._late.add(file.path)
             return None
         self._ledger.add(name_of(relative), file.stamp, file.content)
-        self._in_use = True
+        self._has_read_a_file = True
         if file.error:
             self._link.count("bad_files", file.error)
-            return Curve(id=shown(relative), fault=file.error, late=late)
+            return Curve(id=printable_path(relative), fault=file.error, late=late)
         return replace(file.curve, late=late) if file.curve else None
 
     def _report_health(self) -> None:
+        """Say that the source is down while a file stays unreadable, and otherwise up."""
         overdue_s = time.monotonic() - _OVERDUE_S
         if stuck := next((path for path, (_, since_s) in self._unfinished.items() if since_s <= overdue_s), None):
-            self._link.down(f"{shown(stuck)} is not a whole result file")
+            self._link.down(f"{printable_path(stuck)} is not a whole result file")
         else:
             self._link.up()
 
     async def _on_disk(self, work: Callable[[], T], long: bool = False) -> T:
+        """Do the work on another thread and return its result. The source is down while the folder does not answer."""
         job = asyncio.get_running_loop().run_in_executor(None, work)
         try:
             while not (await asyncio.wait([job], timeout=_OVERDUE_S))[0]:

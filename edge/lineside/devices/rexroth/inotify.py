@@ -1,4 +1,4 @@
-"""Hears from Linux of files that were written or moved into folders. It is a short cut: it may miss any of them."""
+"""Asks Linux to report files that are written or moved into folders. It only saves time, and may miss any of them."""
 
 import asyncio
 import contextlib
@@ -8,12 +8,15 @@ import struct
 from collections.abc import Callable, Collection
 from typing import Self
 
-_CLOSE_WRITE, _MOVED_TO, _CREATE, _OVERFLOW, _IS_FOLDER = 0x8, 0x80, 0x100, 0x4000, 0x4000_0000
+_CLOSE_WRITE, _MOVED_TO, _CREATE, _OVERFLOW, _IS_FOLDER = 0x8, 0x80, 0x100, 0x4000, 0x4000_0000  # see inotify(7)
 _EVENT = struct.Struct("iIII")  # watch, mask, cookie, length of the name
 
 
 class Inotify:
-    """Open inside `with`. `heard` gets a file's path, or None when only a look at the folders can tell what is new."""
+    """Watches folders while it is open inside `with`.
+
+    `heard` gets a file's path, or None when only a look at the folders can tell what is new.
+    """
 
     def __init__(self, heard: Callable[[str | None], object]) -> None:
         self._heard, self._libc = heard, ctypes.CDLL(None)
@@ -32,7 +35,7 @@ class Inotify:
             os.close(self._fd)
 
     def watch(self, folders: Collection[str]) -> None:
-        """These, and no others."""
+        """Watch these folders from now on, and no others."""
         if self._fd < 0:
             return
         mask = _CLOSE_WRITE | _MOVED_TO | _CREATE
@@ -50,4 +53,5 @@ class Inotify:
                 if mask & (_OVERFLOW | _IS_FOLDER):
                     self._heard(None)
                 elif length and watch in self._folders:
-                    self._heard(os.path.join(self._folders[watch], os.fsdecode(events[at - length : at].rstrip(b"\0"))))
+                    name = os.fsdecode(events[at - length : at].rstrip(b"\0"))
+                    self._heard(os.path.join(self._folders[watch], name))

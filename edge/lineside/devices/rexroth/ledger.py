@@ -6,33 +6,41 @@ from collections.abc import Container, Mapping
 
 from lineside.devices.base import Memo
 
-UNREAD = bytes(8)  # in place of the content's digest
-_PAGE = "files/"
-_ENTRY_BYTES = 24
+_DIGEST_BYTES = 8
+UNREAD = bytes(_DIGEST_BYTES)  # in place of the content's digest
+_PAGE = "files/"  # how the keys in the memo begin; each holds one page of entries
+_ENTRY_BYTES = 3 * _DIGEST_BYTES  # a file's name, stamp and content
 _PAGE_BYTES = 64 * _ENTRY_BYTES  # the newest page is written again with every file
 _SLACK = 10_000  # entries for files that are gone, before it is worth writing every page again
 
 
 def digest(data: bytes) -> bytes:
-    return hashlib.blake2b(data, digest_size=8).digest()
+    return hashlib.blake2b(data, digest_size=_DIGEST_BYTES).digest()
 
 
 def name_of(relative_path: str) -> bytes:
+    """Return the digest under which the ledger knows a file."""
     return digest(os.fsencode(relative_path))
 
 
 def stamp_of(status: os.stat_result, refused: bool = False) -> bytes:
-    """A change of owner or permissions is news only for a file that could not be opened."""
-    return digest(b"%d %d %d" % (status.st_size, status.st_mtime_ns, status.st_ctime_ns * refused))
+    """Return a digest of a file's size and date, which changes when the file is written.
+
+    For a file that could not be opened (`refused`), it also changes with the owner or the permissions.
+    """
+    return digest(b"%d %d %d" % (status.st_size, status.st_mtime_ns, status.st_ctime_ns if refused else 0))
 
 
 class Ledger:
-    """Digests of each file's name, stamp and content. A clock cannot stand in for it: copies keep old dates."""
+    """Keeps digests of each file's name, stamp and content.
+
+    The time of the last file read could not stand in for it, since copies keep their old dates.
+    """
 
     def __init__(self, memo: Mapping[str, bytes]) -> None:
         pages = [memo[key] for key in sorted(memo) if key.startswith(_PAGE)]
         self._files = {
-            page[at : at + 8]: page[at + 8 : at + _ENTRY_BYTES]
+            page[at : at + _DIGEST_BYTES]: page[at + _DIGEST_BYTES : at + _ENTRY_BYTES]
             for page in pages
             for at in range(0, len(page), _ENTRY_BYTES)
         }
@@ -43,10 +51,12 @@ class Ledger:
         return name in self._files
 
     def has(self, name: bytes, stamp: bytes) -> bool:
-        return self._files.get(name, b"")[:8] == stamp
+        """Whether the file is known, and still has this stamp."""
+        return self._files.get(name, b"")[:_DIGEST_BYTES] == stamp
 
     def content(self, name: bytes) -> bytes:
-        return self._files.get(name, b"")[8:]
+        """Return the digest of the file's content when it was last read, or nothing for an unknown file."""
+        return self._files.get(name, b"")[_DIGEST_BYTES:]
 
     def add(self, name: bytes, stamp: bytes, content: bytes) -> None:
         if len(self._page) >= _PAGE_BYTES:
@@ -55,16 +65,18 @@ class Ledger:
         self._changes[f"{_PAGE}{self._number:08}"] = self._page = self._page + name + stamp + content
 
     def is_stale(self, files_present: int) -> bool:
+        """Whether so many entries are of files that are gone that `keep_only` is worth its cost."""
         return self._number * _PAGE_BYTES // _ENTRY_BYTES > 2 * files_present + _SLACK
 
     def keep_only(self, names: Container[bytes]) -> None:
+        """Forget all other files, and write every page anew."""
         self._changes |= dict.fromkeys(f"{_PAGE}{number:08}" for number in range(self._number + 1))
         files, self._files, self._number, self._page = self._files, {}, 0, b""
         for name, entry in files.items():
             if name in names:
-                self.add(name, entry[:8], entry[8:])
+                self.add(name, entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:])
 
     def changes(self) -> Memo:
-        """Since the last call."""
+        """Return the changes to the memo since the last call."""
         changes, self._changes = self._changes, {}
         return changes

@@ -1,5 +1,6 @@
 """Bosch Rexroth result files, as the CS351 and the Nexo write them: one JSON file a tightening."""
 
+import codecs
 import math
 from itertools import accumulate
 
@@ -20,33 +21,46 @@ _TOO_LONG = f"it has more than the limit of {MAX_SAMPLES:,} samples or {MAX_STEP
 _Samples = list[float | None]
 
 
-class _Spaced(Struct, rename=lambda name: name.replace("_", " ")):
-    pass
+class _SpacedKeys(Struct, rename=lambda name: name.replace("_", " ")):
+    """The base of the file's objects, whose keys have spaces where our fields have underscores."""
 
 
-class _Graph(_Spaced):
+class _StepGraph(_SpacedKeys):
     angle_values: _Samples = []
     torque_values: _Samples = []
     time_values: _Samples = []
 
+    def is_whole(self) -> bool:
+        """Whether there is an angle for each torque, and a time too unless there are none."""
+        samples = len(self.torque_values)
+        return len(self.angle_values) == samples and len(self.time_values) in (0, samples)
 
-class _Function(_Spaced):
+
+class _Function(_SpacedKeys):
+    """One limit or target of a step: its nominal value, and what was measured."""
+
     name: str | None = None
     nom: float | None = None
     act: float | None = None
 
+    def is_broken_limit(self) -> bool:
+        """Whether this is a minimum that was not reached, or a maximum that was passed."""
+        if self.act is None or self.nom is None or self.act == self.nom:
+            return False
+        return _text(self.name).endswith("Min" if self.act < self.nom else "Max")
 
-class _Step(_Spaced):
+
+class _RexrothStep(_SpacedKeys):
     name: str | None = None
     result: str | None = None
     torque: float | None = None
     angle: float | None = None
     tightening_functions: list[_Function] = []
-    graph: _Graph | None = None
+    graph: _StepGraph | None = None
 
 
-class _Result(_Spaced):
-    tightening_steps: list[_Step]
+class _RexrothResult(_SpacedKeys):
+    tightening_steps: list[_RexrothStep]
     result: str | None = None
     cycle: int | str | None = None
     prg_nr: int | str | None = None
@@ -60,17 +74,20 @@ class _Result(_Spaced):
     batch_OK: object = None
 
 
-_DECODER = msgspec.json.Decoder(_Result, strict=False)
+_DECODER = msgspec.json.Decoder(_RexrothResult, strict=False)
 
 
 def parse_rexroth(content: bytes, name: str) -> Curve:
-    """Raises UserError, naming `name`, for what is no result file. A flawed curve is returned, with its fault."""
+    """Return the curve in a result file. A flawed curve is returned too, with its fault.
+
+    Raises UserError, naming `name`, for what is no result file.
+    """
     if len(content) > MAX_JSON_BYTES:
         raise UserError(f"{name}: it is larger than the limit of {MAX_JSON_BYTES >> 20} MB for a result file")
     if content.count(b",") > 10 * MAX_SAMPLES or content.count(b"{") > 50 * MAX_STEPS:  # before they become objects
         raise UserError(f"{name}: {_TOO_LONG}")
     try:
-        result = _DECODER.decode(content.removeprefix(b"\xef\xbb\xbf"))
+        result = _DECODER.decode(content.removeprefix(codecs.BOM_UTF8))
     except RecursionError:
         raise UserError(f"{name}: this is no Rexroth result file: it is nested too deeply") from None
     except (msgspec.DecodeError, UnicodeError) as error:
@@ -88,9 +105,7 @@ def parse_rexroth(content: bytes, name: str) -> Curve:
     fault = ""
     if controller is None:
         fault = f"the controller's result is {verdict[:40]!r}, neither OK nor NOK"
-    elif any(
-        len(g.angle_values) != n or len(g.time_values) not in (0, n) for g, n in zip(graphs, lengths, strict=True)
-    ):
+    elif not all(graph.is_whole() for graph in graphs):
         fault = "the curve is cut short: a step's angle, torque and time differ in length"
     curve = Curve(
         id=_text(result.cycle) or name.rpartition("/")[2].partition(".")[0],
@@ -103,23 +118,23 @@ def parse_rexroth(content: bytes, name: str) -> Curve:
         torque_nm=_joined([graph.torque_values for graph in graphs]) * to_nm,
         time_s=join_steps(_joined([graph.time_values for graph in graphs]), list(accumulate(lengths))),
         controller=controller,
-        controller_reason=_reason(steps) if controller is Outcome.NOK else "",
+        controller_reason=_why_nok(steps) if controller is Outcome.NOK else "",
         batch_size=_count(result.batch_max_OK),
         batch_count=_count(result.batch_OK),
-        spindle=_name(result.spindle_id) or _name(result.channel),
+        spindle=_text_if_any(result.spindle_id) or _text_if_any(result.channel),
     )
     # The last step may only release the socket, so the curve is held to the step that ended highest.
     finals = [_final_values(step, to_nm).get("torque_nm") for step in steps]
     return checked(curve, max((abs(final) for final in finals if isinstance(final, float)), default=math.nan))
 
 
-def _name(value: object) -> str:
+def _text_if_any(value: object) -> str:
     return _text(value) if isinstance(value, int | str) else ""
 
 
 def _count(value: object) -> int:
     """Return a batch counter's number, or 0. A controller that counts no batches writes -1."""
-    digits = _name(value)
+    digits = _text_if_any(value)
     return int(digits) if digits.isdecimal() and len(digits) <= _MAX_COUNT_DIGITS else 0
 
 
@@ -131,8 +146,11 @@ def _joined(steps: list[_Samples]) -> Floats:
     return np.concatenate([np.empty(0), *(np.array(step, dtype=np.float64) for step in steps)])
 
 
-def _final_values(step: _Step, to_nm: float) -> dict[str, float | str]:
-    """The Nexo states them. The CS351 has them only as what the last step's functions measured."""
+def _final_values(step: _RexrothStep, to_nm: float) -> dict[str, float | str]:
+    """Return the torque and angle at which a step ended.
+
+    The Nexo states them. The CS351 has them only as what the step's functions measured.
+    """
     values: dict[str, float | str] = {}
     for channel, word, stated, scale in (
         ("torque_nm", "Torque", step.torque, to_nm),
@@ -144,15 +162,14 @@ def _final_values(step: _Step, to_nm: float) -> dict[str, float | str]:
     return values
 
 
-def _reason(steps: list[_Step]) -> str:
+def _why_nok(steps: list[_RexrothStep]) -> str:
+    """Return the first step that failed, with the limits that it broke."""
     failed = next((step for step in steps if _text(step.result).upper() == "NOK"), None)
     if failed is None:
         return ""
     broken = [
         f"{function.name} is {function.nom:g}, measured {function.act:g}"
         for function in failed.tightening_functions
-        if function.act is not None and function.nom is not None
-        if _text(function.name).endswith("Min" if function.act < function.nom else "Max")
-        and function.act != function.nom
+        if function.is_broken_limit()
     ]
     return "; ".join([f"step {_text(failed.name)!r} failed", *broken])[:500]

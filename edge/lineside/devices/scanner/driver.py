@@ -14,10 +14,14 @@ from lineside.devices.serial_line.protocol.lines import quoted
 from lineside.devices.serial_line.protocol.settings import Baud, Framing
 from lineside.devices.serial_line.source import LineSettings, LineSource
 
-FAILED_S = 3  # a failed scan is shown this long; for good would hold back the next part, whose scan would clear it
+# A failed scan is shown for this long. Shown until the next scan, it would hold back the part whose scan clears it.
+FAILED_S = 3
+_FAILED_SCAN = "failed scan"  # a cause of being down
 
 
 class ScannerSettings(LineSettings, frozen=True, kw_only=True):
+    """A source of the kind `scanner`."""
+
     gives = "signals"
 
     baud: Baud = 9600
@@ -42,9 +46,12 @@ class ScannerSettings(LineSettings, frozen=True, kw_only=True):
 
 
 class Scanner(LineSource):
-    """A failed scan opens a part with no name, so that its records never go to the part before."""
+    """Opens a part for each scan.
 
-    heard_despite = ("scan",)
+    A failed scan opens a part with no name, so that its records never go to the part before.
+    """
+
+    heard_despite = (_FAILED_SCAN,)
 
     def __init__(self, settings: ScannerSettings, link: Link) -> None:
         super().__init__(settings, link)
@@ -57,7 +64,7 @@ class Scanner(LineSource):
         try:
             with SerialPort(self._settings.port, self._settings.baud, self._settings.framing, self.received) as port:
                 await self.settle(port)
-                self.trouble("scan")
+                self.trouble(_FAILED_SCAN)
                 await port.watch()
         finally:
             self.closed()
@@ -76,16 +83,16 @@ class Scanner(LineSource):
             if scan == self._last and now - self._last_at < self._settings.repeat_s:
                 self.link.count("repeats", f"{scan.part} was scanned again")
             else:
-                self.trouble("scan")
+                self.trouble(_FAILED_SCAN)
                 self.link.submit(scan)
             self._last, self._last_at = scan, now
 
     def lose(self, reason: str) -> None:
         if self._failed:
             self._failed.cancel()
-        self._failed = asyncio.get_running_loop().call_later(FAILED_S, self.trouble, "scan")
+        self._failed = asyncio.get_running_loop().call_later(FAILED_S, self.trouble, _FAILED_SCAN)
         self._last = PartOpened()
-        self.trouble("scan", reason)
+        self.trouble(_FAILED_SCAN, reason)
         self.link.submit(PartOpened())
 
     def is_sound(self, line: bytes) -> bool:

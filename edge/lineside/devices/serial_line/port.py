@@ -17,9 +17,10 @@ from lineside.devices.serial_line.protocol.settings import Framing
 
 
 class SerialPort:
-    """Open inside `with`. `received` is called straight from the loop, which saves a task switch for each part.
+    """A serial port that passes its input to `received`. It is open inside `with`.
 
-    Where the framing has parity, `for_damaged` stands in for each byte that fails it.
+    `received` is called straight from the loop, which saves a task switch for each part. Where the framing has parity,
+    `for_damaged` stands in for each byte that fails it.
     """
 
     def __init__(
@@ -50,9 +51,7 @@ class SerialPort:
                 self._check_parity()
         except (OSError, ValueError, termios.error) as error:
             self.serial.close()
-            code = getattr(error, "errno", None)
-            cause = "another program has it open" if code == errno.EAGAIN else os.strerror(code) if code else error
-            raise DeviceError(f"cannot open {self._path}: {cause}") from error
+            raise DeviceError(f"cannot open {self._path}: {_why_not_opened(error)}") from error
         self._loop, self._fd = asyncio.get_running_loop(), self.serial.fileno()
         self._error: Exception | None = None
         self._woken = asyncio.Event()
@@ -68,7 +67,7 @@ class SerialPort:
             self.serial.close()
 
     def write(self, data: bytes) -> None:
-        """Never blocks or raises: `watch` reports a failure."""
+        """Send the data. This never blocks or raises: `watch` reports a failure."""
         if self._error:
             return
         try:
@@ -80,7 +79,7 @@ class SerialPort:
             self._fail(DeviceError(f"{self._path} is gone: {error.strerror}"))
 
     async def watch(self, timeout_s: float | None = None) -> None:
-        """Sleeps that long, or until `wake`. Raises DeviceError when the port fails, or what `received` raised."""
+        """Sleep that long, or until `wake`. Raises DeviceError when the port fails, or what `received` raised."""
         self.check()
         self._woken.clear()
         with contextlib.suppress(TimeoutError):
@@ -89,7 +88,7 @@ class SerialPort:
         self.check()
 
     def hold(self, held: bool) -> None:
-        """While it is held, input waits in the kernel."""
+        """Stop reading, or start again. While the port is held, input waits in the kernel."""
         if self._error:
             return
         if held:
@@ -98,10 +97,11 @@ class SerialPort:
             self._loop.add_reader(self._fd, self._read)
 
     def wake(self) -> None:
+        """Make `watch` return now."""
         self._woken.set()
 
     def check(self) -> None:
-        """Raises what `watch` would, without waiting."""
+        """Raise what `watch` would, without waiting."""
         if self._error:
             raise self._error
 
@@ -126,7 +126,15 @@ class SerialPort:
             self._fail(error)
 
     def _fail(self, error: Exception) -> None:
+        """Keep the first error for `watch` to raise, and stop reading."""
         if not self._error:
             self._error = error
             self._loop.remove_reader(self._fd)  # or the loop would spin on a dead port
             self._woken.set()
+
+
+def _why_not_opened(error: Exception) -> str:
+    code = getattr(error, "errno", None)
+    if code == errno.EAGAIN:
+        return "another program has it open"
+    return os.strerror(code) if code else str(error)

@@ -15,11 +15,14 @@ PRODUCT_IDS = {"nh": b"XX", "lr5-lan": b"AB", "la6-poe": b"AB"}
 OPERATE = b"S\x00\x00\x06"  # then five lamps and the buzzer
 DONE, REFUSED = b"\x06", b"\x15"
 YELLOW = {"off": 0, "steady": 1, "flashing": 2}
+BUZZER_PLACE = 6  # after the five lamps
 
 Place = Annotated[int, Meta(ge=1, le=5)]  # red, amber, green, blue, white; on the LA6, the tiers from the top
 
 
 class PatliteSettings(LightSettings, frozen=True, kw_only=True):
+    """A light of the kind `patlite`."""
+
     model: Literal["nh", "lr5-lan", "la6-poe"]
     host: Annotated[str, Meta(pattern=r"^[\w:%-]{1,63}(\.[\w:%-]{1,63})*\.?$")]
     port: TcpPort = 10000
@@ -33,14 +36,22 @@ class PatliteSettings(LightSettings, frozen=True, kw_only=True):
             raise ValueError("`red`, `yellow` and `green` must differ")
 
     def frame(self, lamp: Lamp) -> bytes:
-        places = {self.red: lamp.red, self.yellow: YELLOW[lamp.yellow], self.green: lamp.green, 6: lamp.buzzer}
-        return PRODUCT_IDS[self.model] + OPERATE + bytes(places.get(place, 0) for place in range(1, 7))
+        """Return the PNS command that shows this lamp."""
+        places = {
+            self.red: lamp.red,
+            self.yellow: YELLOW[lamp.yellow],
+            self.green: lamp.green,
+            BUZZER_PLACE: lamp.buzzer,
+        }
+        return PRODUCT_IDS[self.model] + OPERATE + bytes(places.get(place, 0) for place in range(1, BUZZER_PLACE + 1))
 
     def open(self, link: Link) -> Light:
         return Patlite(self, link)
 
 
 class Patlite(BaseLight):
+    """Sends each lamp as one command, and waits for the tower's answer."""
+
     def __init__(self, settings: PatliteSettings, link: Link) -> None:
         super().__init__(settings, link)
         self._settings = settings
@@ -76,6 +87,7 @@ class Patlite(BaseLight):
             )
 
     async def _exchange(self, frame: bytes) -> bytes:
+        """Send a command and return the answer, which is empty if the tower has hung up."""
         assert self._streams
         reader, writer = self._streams
         try:

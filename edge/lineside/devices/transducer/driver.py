@@ -16,7 +16,7 @@ from lineside.devices.serial_line.protocol.lines import quoted
 from lineside.devices.serial_line.protocol.settings import Baud, Framing
 from lineside.devices.serial_line.protocol.template import DecimalMark, LineTemplate
 from lineside.devices.serial_line.source import LineSettings, LineSource, LinesPerSecond
-from lineside.devices.transducer.protocol import Cutter, SampleReader, Trigger
+from lineside.devices.transducer.protocol import CurveCutter, SampleReader, Trigger
 
 BLIND_LINES = 8  # this many bad lines in a row could hide a whole tightening
 _UNHEARD = "no sample yet"
@@ -28,6 +28,8 @@ Samples = Annotated[int, Meta(ge=1, le=MAX_SAMPLES)]
 
 
 class TransducerSettings(LineSettings, frozen=True, kw_only=True):
+    """A source of the kind `transducer`."""
+
     gives = "curves"
 
     baud: Baud = 115_200
@@ -51,7 +53,7 @@ class TransducerSettings(LineSettings, frozen=True, kw_only=True):
     program: str | int = ""
 
     def __post_init__(self) -> None:
-        self.reader()
+        self.reader()  # raises ValueError for a `line` that will not do
         if not (self.torque_scale and self.angle_scale):
             raise ValueError("`torque_scale` and `angle_scale` must not be 0")
         if (self.end_nm or 0) > self.trigger_nm:
@@ -80,10 +82,12 @@ class TransducerSettings(LineSettings, frozen=True, kw_only=True):
 
 
 class Transducer(LineSource):
+    """Reads the stream of samples, announces each tightening as it begins, and submits its curve when it ends."""
+
     def __init__(self, settings: TransducerSettings, link: Link) -> None:
         super().__init__(settings, link)
         self._settings, self._reader = settings, settings.reader()
-        self._cutter = Cutter(settings.trigger(), str(settings.program))
+        self._cutter = CurveCutter(settings.trigger(), str(settings.program))
         self._heard_at = 0.0
         self._bad_lines = 0  # in a row
         self._blind = ""  # why tightenings could go by unseen
@@ -100,10 +104,10 @@ class Transducer(LineSource):
                 await self.settle(port)
                 if not settings.continuous and self._blind == _UNHEARD:  # so the tool is at rest
                     self._cutter.pause("", expected=True)
-                    self._see("")
+                    self._set_blind("")
                 while True:
                     if (left_s := self._heard_at + settings.silent_after_s - clock()) <= 0:
-                        self._silence()
+                        self._on_silence()
                     await port.watch(left_s if left_s > 0 else settings.silent_after_s)
         finally:
             self.closed()
@@ -127,31 +131,34 @@ class Transducer(LineSource):
         if self._bad_lines < len(lines):
             self._heard_at = asyncio.get_running_loop().time()
         if self._bad_lines >= BLIND_LINES:
-            self._see("its lines are unreadable: check `baud` and `line`")
+            self._set_blind("its lines are unreadable: check `baud` and `line`")
         elif self._cutter.stuck:
-            self._see("the torque does not fall below `end_nm`: check the transducer's zero")
+            self._set_blind("the torque does not fall below `end_nm`: check the transducer's zero")
         elif self._bad_lines < len(lines):
-            self._see("")
+            self._set_blind("")
 
     def lose(self, reason: str) -> None:
         self._cutter.spoil(reason)
-        self._see(reason)
+        self._set_blind(reason)
 
     def is_sound(self, line: bytes) -> bool:
         return self._reader.is_sample(line)
 
-    def _silence(self) -> None:
+    def _on_silence(self) -> None:
+        """End the tightening that is under way. A transducer that should stream all the time is down as well."""
         continuous = self._settings.continuous
         if continuous and self._bad_lines < BLIND_LINES:
-            self._see(f"no sample for {self._settings.silent_after_s:g} s")
+            self._set_blind(f"no sample for {self._settings.silent_after_s:g} s")
         self._submit(self._cutter.pause("the samples stopped during the tightening", expected=not continuous))
 
-    def _see(self, blind: str) -> None:
+    def _set_blind(self, blind: str) -> None:
+        """Say why tightenings could go by unseen, which puts the source down. With "" it is up again."""
         if blind != self._blind:
             self._blind = blind
             self.trouble("samples", blind)
 
     def _submit(self, curve: Curve | None) -> None:
+        """Submit the curve, if there is one, with the ticket that announced it."""
         if curve and self._ticket:
             ticket, self._ticket = self._ticket, ""
             self.link.submit(replace(curve, begun=(ticket,)), memo={_TICKET: None})

@@ -2,13 +2,14 @@
 
 from msgspec import Struct
 
-Sample = tuple[float, float, float]  # torque, angle, time
+Sample = tuple[float, float, float]  # a plain tuple, as thousands are made each second
+TORQUE, ANGLE, TIME = range(3)  # its places
 
 BACKLASH_DEG = 2.0  # less than this is play in the socket, and no turning
 _FEWEST_STEPS = 8  # fewer are a jump, as when the transducer resets its angle
 
 
-class Turn(Struct):
+class ToolTurn(Struct):
     """One movement in one direction."""
 
     direction: int  # 1 tightens, and -1 loosens
@@ -28,18 +29,19 @@ class TurnWatch:
 
     def __init__(self, least_deg: float, hold_samples: int, max_samples: int) -> None:
         self._least_deg, self._hold_samples, self._max_samples = least_deg, hold_samples, max_samples
-        self._turn: Turn | None = None
+        self._turn: ToolTurn | None = None
         self._rest: Sample | None = None  # where the tool last stood
         self._since_curve = hold_samples  # samples
 
-    def add(self, sample: Sample) -> Turn | None:
-        angle, turn = sample[1], self._turn
+    def add(self, sample: Sample) -> ToolTurn | None:
+        """Take the next sample, and return the turn that it ends, if any."""
+        angle, turn = sample[ANGLE], self._turn
         if turn is None:
             self._rest = rest = self._rest or sample
             self._since_curve += 1
-            if abs(angle - rest[1]) > BACKLASH_DEG:
+            if abs(angle - rest[ANGLE]) > BACKLASH_DEG:
                 runs_on = self._since_curve < self._hold_samples
-                self._turn = Turn(1 if angle > rest[1] else -1, rest[1], angle, [rest, sample], runs_on)
+                self._turn = ToolTurn(1 if angle > rest[ANGLE] else -1, rest[ANGLE], angle, [rest, sample], runs_on)
             return None
         ahead_deg = (angle - turn.furthest_deg) * turn.direction
         if ahead_deg < -BACKLASH_DEG:
@@ -53,7 +55,7 @@ class TurnWatch:
             return self.end(sample)
         return None
 
-    def end(self, at: Sample | None = None) -> Turn | None:
+    def end(self, at: Sample | None = None) -> ToolTurn | None:
         """End the turn that is under way, and return it if it counts."""
         turn, self._turn, self._rest = self._turn, None, at
         self._since_curve = self._hold_samples

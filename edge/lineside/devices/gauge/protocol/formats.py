@@ -1,4 +1,7 @@
-"""What each make of gauge sends. Only whole lines match: "the first number" of `ERR3` or `911` is no measurement."""
+"""Parsers for the lines that each make of gauge sends.
+
+Only whole lines match, since "the first number" of `ERR3` or `911` is no measurement.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,13 +13,15 @@ from lineside.devices.serial_line.protocol.settings import Framing
 from lineside.devices.serial_line.protocol.template import LineTemplate
 
 
-class Measured(Struct, frozen=True):
+class GaugeValue(Struct, frozen=True):
+    """A value that the gauge has measured."""
+
     channel: bytes  # as the gauge numbers it, with no leading zeros; empty where the format has none
     digits: bytes
     unit: bytes = b""
 
 
-class Failed(Struct, frozen=True):
+class GaugeFailure(Struct, frozen=True):
     """The gauge was asked for a measurement, and has none."""
 
     reason: str
@@ -24,30 +29,34 @@ class Failed(Struct, frozen=True):
     what: str = "errors"  # the tally that it goes to
 
 
-class Off(Struct, frozen=True):
+class ChannelOff(Struct, frozen=True):
     """A channel that is switched off."""
 
     channel: bytes
 
 
-class Cancel(Struct, frozen=True):
+class CancelRequest(Struct, frozen=True):
     """The operator takes back the channel's latest reading."""
 
     channel: bytes
 
 
-class Note(Struct, frozen=True):
+class GaugeNote(Struct, frozen=True):
     """A line that stands for no part."""
 
     what: str
     detail: str
 
 
-Said = Sequence[Measured | Failed | Off | Cancel | Note]  # by one line; empty for garbage
+ParsedLine = Sequence[
+    GaugeValue | GaugeFailure | ChannelOff | CancelRequest | GaugeNote
+]  # all that one line says; empty for garbage
 
 
 class GaugeFormat(Struct, frozen=True, kw_only=True):
-    parse: Callable[[bytes], Said]
+    """How to talk to one make of gauge."""
+
+    parse: Callable[[bytes], ParsedLine]
     baud: int = 9600
     framing: Framing = "8N1"
     rts: bool = True
@@ -60,6 +69,7 @@ class GaugeFormat(Struct, frozen=True, kw_only=True):
 
 
 def channel_number(text: bytes) -> bytes:
+    """Return a channel's number without leading zeros."""
     return text.lstrip(b"0") or text[-1:]
 
 
@@ -68,11 +78,12 @@ _MITUTOYO_ERROR = re.compile(rb"9(\d)(\d)")
 _MITUTOYO_ERRORS = {b"1": "no data from the gauge", b"2": "bad data from the gauge"}
 
 
-def mitutoyo(line: bytes) -> Said:
+def mitutoyo(line: bytes) -> ParsedLine:
+    """Parse a line of a Mitutoyo input tool or multiplexer, such as `01A+0012.345`."""
     if match := _MITUTOYO.fullmatch(line):
-        return (Measured(match[1], match[2]),)
+        return (GaugeValue(match[1], match[2]),)
     if match := _MITUTOYO_ERROR.fullmatch(line):
-        return (Failed(f"error {line.decode()}: {_MITUTOYO_ERRORS.get(match[2], 'no measurement')}", match[1]),)
+        return (GaugeFailure(f"error {line.decode()}: {_MITUTOYO_ERRORS.get(match[2], 'no measurement')}", match[1]),)
     return ()
 
 
@@ -94,18 +105,21 @@ _U_WAVE_ERRORS = {
 }
 
 
-def u_wave(line: bytes) -> Said:
+def u_wave(line: bytes) -> ParsedLine:
+    """Parse a line of a Mitutoyo U-WAVE receiver: a measurement, a status or a device's description."""
     if match := _U_WAVE.fullmatch(line):
-        return (Measured(channel_number(match[1]), match[2], _U_WAVE_UNITS[match[3]]),)
+        return (GaugeValue(channel_number(match[1]), match[2], _U_WAVE_UNITS[match[3]]),)
     if match := _U_WAVE_STATUS.fullmatch(line):
         channel, code = channel_number(match[1]), match[2]
         if code == _U_WAVE_CANCEL:
-            return (Cancel(channel),)
+            return (CancelRequest(channel),)
         if code in _U_WAVE_NOTES:
             what, words = _U_WAVE_NOTES[code]
-            return (Note(what, f"channel {channel.decode()}: {words}"),)
-        return (Failed(f"status {code.decode()}: {_U_WAVE_ERRORS.get(code, 'no measurement')}", channel),)
-    return (Note("notices", f"device description {line.decode()}"),) if re.fullmatch(rb"[TR]I1\w{,99}", line) else ()
+            return (GaugeNote(what, f"channel {channel.decode()}: {words}"),)
+        return (GaugeFailure(f"status {code.decode()}: {_U_WAVE_ERRORS.get(code, 'no measurement')}", channel),)
+    return (
+        (GaugeNote("notices", f"device description {line.decode()}"),) if re.fullmatch(rb"[TR]I1\w{,99}", line) else ()
+    )
 
 
 _SYLVAC = re.compile(rb"([+\- ]\d{1,9}\.\d{1,9}) ?[<=>]?")
@@ -118,12 +132,15 @@ _SYLVAC_ERRORS = {
 }
 
 
-def sylvac(line: bytes) -> Said:
+def sylvac(line: bytes) -> ParsedLine:
+    """Parse a line of a Sylvac gauge, such as `+012.345`."""
     if match := _SYLVAC.fullmatch(line):
-        return (Measured(b"", match[1]),)
+        return (GaugeValue(b"", match[1]),)
     if line in _SYLVAC_ERRORS:
-        return (Failed(f"{line.decode()}: {_SYLVAC_ERRORS[line]}"),)
-    return (Note("notices", f"{line.decode()} was switched on"),) if re.fullmatch(rb"SY\d{3}[\d.]{,9}", line) else ()
+        return (GaugeFailure(f"{line.decode()}: {_SYLVAC_ERRORS[line]}"),)
+    return (
+        (GaugeNote("notices", f"{line.decode()} was switched on"),) if re.fullmatch(rb"SY\d{3}[\d.]{,9}", line) else ()
+    )
 
 
 _MAHR = re.compile(
@@ -135,25 +152,28 @@ _MAHR = re.compile(
 )
 
 
-def mahr(line: bytes) -> Said:
-    said: dict[bytes, Measured | Failed | Off] = {}
+def mahr(line: bytes) -> ParsedLine:
+    """Parse a line of a Mahr gauge, which may hold several features with semicolons between them."""
+    said: dict[bytes, GaugeValue | GaugeFailure | ChannelOff] = {}
     for part in line.split(b";"):
         match = _MAHR.fullmatch(part)
         if not match or (feature := match["feature"] or match["m1240"] or b"1") in said:
             return ()
         if error := match["error"]:
-            said[feature] = Off(feature) if error == b"ERR6" else Failed(f"error {error.decode()}", feature)
+            said[feature] = (
+                ChannelOff(feature) if error == b"ERR6" else GaugeFailure(f"error {error.decode()}", feature)
+            )
         elif match["d"]:
             degrees = int(match["d"]) + int(match["m"]) / 60 + int(match["s"]) / 3600
-            said[feature] = Measured(feature, b"%s%.6f" % (match["sign"], degrees), b"deg")
+            said[feature] = GaugeValue(feature, b"%s%.6f" % (match["sign"], degrees), b"deg")
         elif match["unit"] or match["m1240"]:
-            said[feature] = Measured(feature, match["digits"], match["unit"] or b"")
+            said[feature] = GaugeValue(feature, match["digits"], match["unit"] or b"")
         else:
             return ()
     return tuple(said.values())
 
 
-_UNSTABLE = Failed("the weight is not stable", what="unstable")
+_UNSTABLE = GaugeFailure("the weight is not stable", what="unstable")
 _SICS = re.compile(rb"S ([SD]) +(-?\d{1,9}(?:\.\d{1,9})?) +([A-Za-z%]{1,6}) *")
 _SICS_ERRORS = {
     b"S I": "the balance is busy, or found no stable weight",
@@ -165,12 +185,13 @@ _SICS_ERRORS = {
 }
 
 
-def mt_sics(line: bytes) -> Said:
+def mt_sics(line: bytes) -> ParsedLine:
+    """Parse a line of a balance that speaks Mettler Toledo's MT-SICS, such as `S S 100.00 g`."""
     if match := _SICS.fullmatch(line):
-        return (Measured(b"", match[2], match[3]) if match[1] == b"S" else _UNSTABLE,)
+        return (GaugeValue(b"", match[2], match[3]) if match[1] == b"S" else _UNSTABLE,)
     if line in _SICS_ERRORS:
-        return (Failed(f"{line.decode()}: {_SICS_ERRORS[line]}"),)
-    return (Note("notices", line.decode()),) if re.fullmatch(rb'I4 A "[\w ./-]{,40}"|Z A', line) else ()
+        return (GaugeFailure(f"{line.decode()}: {_SICS_ERRORS[line]}"),)
+    return (GaugeNote("notices", line.decode()),) if re.fullmatch(rb'I4 A "[\w ./-]{,40}"|Z A', line) else ()
 
 
 # With the comparator on, its result stands between the status and the weight. The station has limits of its own.
@@ -180,14 +201,15 @@ _AND = re.compile(
 )
 
 
-def a_and_d(line: bytes) -> Said:
+def a_and_d(line: bytes) -> ParsedLine:
+    """Parse a line of an A&D balance, such as `ST,+00100.00  g`."""
     if match := _AND.fullmatch(line):
-        return (_UNSTABLE if match["status"] == b"US" else Measured(b"", match["digits"], match["unit"]),)
+        return (_UNSTABLE if match["status"] == b"US" else GaugeValue(b"", match["digits"], match["unit"]),)
     if line.startswith(b"OL,"):
-        return (Failed("OL: overload"),)
+        return (GaugeFailure("OL: overload"),)
     if re.fullmatch(rb"EC,E\d\d", line):
-        return (Failed(f"error {line.decode()}"),)
-    return (Note("notices", "a command was acknowledged"),) if line == b"\x06" else ()
+        return (GaugeFailure(f"error {line.decode()}"),)
+    return (GaugeNote("notices", "a command was acknowledged"),) if line == b"\x06" else ()
 
 
 FORMATS = {
@@ -202,21 +224,21 @@ FORMATS = {
 }
 
 
-def described(template: LineTemplate, ignored: Sequence[LineTemplate] = ()) -> GaugeFormat:
-    """A user's own format. With several numbers in the line, each is a channel, under its field's name."""
+def custom_format(template: LineTemplate, ignored: Sequence[LineTemplate] = ()) -> GaugeFormat:
+    """Return the format that a user's `line` describes. Of several numbers, each is a channel named as its field."""
     several, has_channel, has_unit = len(template.numbers) > 1, "channel" in template.fields, "unit" in template.fields
     if not template.numbers or (has_channel and several):
         raise ValueError("`line` needs a {value}, or several named numbers and no {channel}")
     names = [name.encode() for name in template.numbers]
 
-    def parse(line: bytes) -> Said:
+    def parse(line: bytes) -> ParsedLine:
         if any(other.match(line) for other in ignored):
-            return (Note("notices", "a line that `ignore` describes"),)
+            return (GaugeNote("notices", "a line that `ignore` describes"),)
         if not (match := template.match(line)):
             return ()
         channels = names if several else [channel_number(match["channel"]) if has_channel else b""]
         unit = match["unit"] if has_unit else b""
-        return [Measured(*pair, unit) for pair in zip(channels, template.digits(match), strict=True)]
+        return [GaugeValue(*pair, unit) for pair in zip(channels, template.digits(match), strict=True)]
 
     return GaugeFormat(
         parse=parse,

@@ -10,7 +10,14 @@ from msgspec import Struct
 from lineside.core.events import Cancelled
 from lineside.core.records import Reading
 from lineside.devices.channel_units import INCH, MM, is_same_unit, wrong_unit
-from lineside.devices.gauge.protocol.formats import Cancel, Failed, GaugeFormat, Measured, Note, Off
+from lineside.devices.gauge.protocol.formats import (
+    CancelRequest,
+    ChannelOff,
+    GaugeFailure,
+    GaugeFormat,
+    GaugeNote,
+    GaugeValue,
+)
 from lineside.devices.serial_line.protocol.lines import MAX_LINE, quoted
 
 Decimals = int | Literal["any"] | None
@@ -19,7 +26,7 @@ Decimals = int | Literal["any"] | None
 _MOST_DECIMALS_IN_MM = _FEWEST_DECIMALS_IN_INCH = 4
 
 
-class Channel(Struct, frozen=True):
+class GaugeChannel(Struct, frozen=True):
     """What the configuration says of one channel."""
 
     name: str
@@ -32,21 +39,23 @@ class Channel(Struct, frozen=True):
 
 
 class GaugeDecoder:
-    """`channels` is by the gauge's own numbers. Under None is a lone gauge, which keeps to the first number heard.
+    """Turns lines into readings, and remembers each channel's unit and decimals so that a change is noticed.
 
-    `notes` gathers what is to be counted, and `learned` what is to be added to `memo`. The caller empties both.
+    `channels` is by the gauge's own numbers. Under None is a lone gauge, which keeps to the first number heard. `notes`
+    gathers what is to be counted, and `learned` what is to be added to `memo`. The caller empties both.
     """
 
     def __init__(
-        self, form: GaugeFormat, channels: Mapping[bytes | None, Channel], program: str, memo: Mapping[str, bytes]
+        self, form: GaugeFormat, channels: Mapping[bytes | None, GaugeChannel], program: str, memo: Mapping[str, bytes]
     ) -> None:
         self._form, self._channels, self._program, self._memo = form, channels, program, dict(memo)
-        self._admitted: dict[tuple[bytes, bytes, int], tuple[str, str]] = {}  # name and unit, by a value's form
-        self.notes: list[Note] = []
+        # The channel's name and unit, for each channel number, unit and count of decimals that has been admitted.
+        self._admitted: dict[tuple[bytes, bytes, int], tuple[str, str]] = {}
+        self.notes: list[GaugeNote] = []
         self.learned: dict[str, bytes] = {}
 
     def is_measurement(self, line: bytes) -> bool:
-        return any(isinstance(said, Measured) for said in self._form.parse(line))
+        return any(isinstance(said, GaugeValue) for said in self._form.parse(line))
 
     def decode(self, line: bytes) -> Reading | Cancelled | None:
         """Return the line's reading, with `fault` if it is no measurement, or the cancellation that it is.
@@ -59,20 +68,21 @@ class GaugeDecoder:
         values: dict[str, float | str] = {}
         units, fault = {}, ""
         for said in everything:
-            if isinstance(said, Measured):
+            if isinstance(said, GaugeValue):
                 shape = said.channel, said.unit, len(said.digits.partition(b".")[2])
                 trouble = "" if shape in self._admitted else self._admit(*shape)
-                if known := self._admitted.get(shape):
-                    values[known[0]] = float(said.digits)
-                    if known[1]:
-                        units[known[0]] = known[1]
-            elif isinstance(said, Note):
+                if admitted := self._admitted.get(shape):
+                    name, unit = admitted
+                    values[name] = float(said.digits)
+                    if unit:
+                        units[name] = unit
+            elif isinstance(said, GaugeNote):
                 self.notes.append(said)
                 continue
-            elif isinstance(said, Cancel):
+            elif isinstance(said, CancelRequest):
                 return self._cancel(said.channel)
             else:
-                trouble = self._trouble(said, alone=all(isinstance(other, Off) for other in everything))
+                trouble = self._trouble(said, alone=all(isinstance(other, ChannelOff) for other in everything))
             if trouble:
                 fault = trouble
                 if said.channel is not None and (channel := self._channels.get(said.channel)):
@@ -80,6 +90,7 @@ class GaugeDecoder:
         return Reading(program=self._program, values=values, units=units, fault=fault) if values or fault else None
 
     def _cancel(self, number: bytes) -> Cancelled | None:
+        """Return the cancellation for this channel number, or None if the channel is not ours."""
         is_the_lone_gauge = None in self._channels and self._memo.get("channel") == number
         if not (channel := self._channels.get(None if is_the_lone_gauge else number)):
             self._unlisted(number)
@@ -87,10 +98,15 @@ class GaugeDecoder:
         self._note("cancelled", f"{channel.name}: the operator cancelled a reading")
         return Cancelled(channel=channel.name)
 
-    def _trouble(self, said: Failed | Off, alone: bool) -> str:
+    def _trouble(self, said: GaugeFailure | ChannelOff, alone: bool) -> str:
+        """Return the fault that an error or a switched-off channel gives the reading, or "" if it is not ours.
+
+        `alone` says that the line holds nothing but switched-off channels.
+        """
         lone = None in self._channels
-        if isinstance(said, Off):
-            ours = alone or self._memo.get("channel") == said.channel if lone else said.channel in self._channels
+        if isinstance(said, ChannelOff):
+            is_the_lone_gauge = alone or self._memo.get("channel") == said.channel
+            ours = is_the_lone_gauge if lone else said.channel in self._channels
             return self._note("errors", f"channel {said.channel.decode()} is switched off") if ours else ""
         if said.channel is None or lone:
             return self._note(said.what, said.reason)
@@ -99,7 +115,10 @@ class GaugeDecoder:
         return self._unlisted(said.channel)
 
     def _admit(self, number: bytes, unit: bytes, decimals: int) -> str:
-        """Why a value of this form is no measurement, if it is not."""
+        """Admit values with this channel number, unit and decimals from now on, or return the fault that bars them.
+
+        A channel that is not ours is left out, with no fault.
+        """
         if channel := self._channels.get(None):
             first = self._memo.get("channel", number)
             if number != first:
@@ -122,7 +141,7 @@ class GaugeDecoder:
         self._admitted[number, unit, decimals] = channel.name, channel.unit or sent
         return ""
 
-    def _against_settings(self, channel: Channel, unit: str, decimals: int) -> str:
+    def _against_settings(self, channel: GaugeChannel, unit: str, decimals: int) -> str:
         """Return why a value of this form is not in the unit that the configuration means, or ""."""
         if fault := wrong_unit(channel.name, unit, channel.units(self._form)):
             return f"{fault}: switch the gauge over, or set `unit`"
@@ -142,7 +161,9 @@ class GaugeDecoder:
             " switch the gauge over, or set `unit` or `decimals`"
         )
 
-    def _against_earlier(self, channel: Channel, unit: str, decimals: int, had_unit: str, had_decimals: int) -> str:
+    def _against_earlier(
+        self, channel: GaugeChannel, unit: str, decimals: int, had_unit: str, had_decimals: int
+    ) -> str:
         """Return how a value differs from the channel's earlier ones, in what the configuration leaves open."""
         if not channel.unit and not is_same_unit(unit, had_unit):
             change = f"{channel.name} came in {unit or 'no unit'}, not {had_unit or 'without one'}"
@@ -151,18 +172,21 @@ class GaugeDecoder:
             return _other_decimals(channel, decimals, had_decimals)
         return ""
 
-    def _decimals_tell_unit(self, channel: Channel, unit: str) -> bool:
+    def _decimals_tell_unit(self, channel: GaugeChannel, unit: str) -> bool:
+        """Whether the count of decimals is the only sign of the unit."""
         return self._form.fixed_decimals and not unit and channel.decimals is None
 
     def _unlisted(self, number: bytes) -> str:
+        """Count a line from a channel that is not ours, and return "", as it is no fault."""
         self._note("other_channels", f"channel {number.decode()} is not in `channels`, and is left out")
         return ""
 
     def _note(self, what: str, detail: str) -> str:
-        self.notes.append(Note(what, detail))
+        """Add a note to be counted, and return its detail for use as a fault."""
+        self.notes.append(GaugeNote(what, detail))
         return detail
 
 
-def _other_decimals(channel: Channel, decimals: int, wanted: Decimals) -> str:
+def _other_decimals(channel: GaugeChannel, decimals: int, wanted: Decimals) -> str:
     change = f"{channel.name} came with {decimals} decimals, not {wanted}, as after a change of unit"
     return f"{change}: switch the gauge back, or set `decimals`"

@@ -6,7 +6,7 @@ A handshake is given what the registers held, and answers with the step to take.
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lineside.devices.modbus.protocol.part_counter import Move, PartCounter, missed_words
+from lineside.devices.modbus.protocol.part_counter import CounterMove, PartCounter, missed_words
 
 ABANDONED = "its registers were not read before the device moved on"
 DOUBTFUL_DROP = "its counter has started again, and a part may have been missed"
@@ -29,7 +29,7 @@ class Contents(Struct, frozen=True):
     blank: bool = False  # the measurements are all zero
 
 
-class Taken(Struct, frozen=True, omit_defaults=True):
+class HandoverState(Struct, frozen=True, omit_defaults=True):
     """How far the handover has come. It is stored with each record, so that a restart neither repeats nor skips one."""
 
     counter: PartCounter | None = None
@@ -44,7 +44,7 @@ class Taken(Struct, frozen=True, omit_defaults=True):
     ticket: str = ""
 
 
-class Owed(Struct, frozen=True):
+class RecordDue(Struct, frozen=True):
     """A record that is to be made: of the data just read, or with `fault` in its place."""
 
     fault: str = ""
@@ -55,7 +55,7 @@ class Owed(Struct, frozen=True):
 class Step(Struct):
     """What to do next: make the records, then read the data or write the acknowledgement."""
 
-    records: list[Owed] = []
+    records: list[RecordDue] = []
     fetch: bool = False  # and pass what was read to `fetched`
     write: int | None = None  # once the records are stored
     # To be counted.
@@ -68,14 +68,16 @@ class Handshake:
     """What both ways share. `modulus` is that of the counter's register."""
 
     def __init__(self, modulus: int) -> None:
-        self.taken = Taken()
+        self.taken = HandoverState()
         self.watching = False  # whether the poll before this one was answered; the driver clears it on connecting
         self._modulus = modulus
 
     def polled(self, poll: Poll) -> Step:
+        """Take what the signal registers held, and return what to do."""
         raise NotImplementedError
 
     def fetched(self, poll: Poll, contents: Contents) -> Step:
+        """Take what the data registers held, after a step that asked for them, and return what to do."""
         raise NotImplementedError
 
     def needs_ticket(self) -> bool:
@@ -85,22 +87,22 @@ class Handshake:
     def announced(self, ticket: str) -> None:
         self.taken = replace(self.taken, ticket=ticket)
 
-    def _follow(self, step: Step, move: Move, counter: PartCounter | None) -> None:
+    def _follow(self, step: Step, move: CounterMove, counter: PartCounter | None) -> None:
         """Take the counter's new place, and account for the parts that it skipped."""
         self.taken = replace(self.taken, counter=counter)
         step.missed, step.restarted = move.missed, move.restarted
         if move.missed:
-            step.records.append(Owed(missed_words(move.missed), late=not self.watching))
+            step.records.append(RecordDue(missed_words(move.missed), late=not self.watching))
 
     def _settle(self, step: Step, contents: Contents, fault: str = "") -> None:
         """Make the record of the part that was due."""
         taken = self.taken
-        step.records.append(Owed(fault, taken.late, taken.ticket))
-        self.taken = Taken(taken.counter, taken.lap, contents.digest, contents.values, contents.blank)
+        step.records.append(RecordDue(fault, taken.late, taken.ticket))
+        self.taken = HandoverState(taken.counter, taken.lap, contents.digest, contents.values, contents.blank)
 
 
 class ByReady(Handshake):
-    """The device sets `ready`, clears it when `acknowledge` is 1, and waits for that to be 0 again."""
+    """The handshake in which the device sets `ready`, clears it when `acknowledge` is 1, and waits for 0 again."""
 
     def polled(self, poll: Poll) -> Step:
         step, taken = Step(), self.taken
@@ -139,7 +141,10 @@ class ByReady(Handshake):
 
 
 class ByCounter(Handshake):
-    """The device adds 1 to its counter for each part. With `acknowledge`, it then waits for the count's echo."""
+    """The handshake in which the device adds 1 to its counter for each part.
+
+    With `acknowledge`, it then waits for the count's echo.
+    """
 
     def polled(self, poll: Poll) -> Step:
         step, taken = Step(), self.taken
@@ -172,14 +177,15 @@ class ByCounter(Handshake):
         return step
 
     def _count(self, step: Step, poll: Poll) -> None:
+        """Follow the counter, and have the data read if it stands for a new part."""
         known, (move, counter) = self._known(poll), self._move(poll)
         if poll.counter == 0 and known.last and poll.acknowledge == 0:
             # The echo of the part before would still stand if the counter had come round.
-            move, counter = Move(new_part=False, restarted=True), known.restarted()
+            move, counter = CounterMove(new_part=False, restarted=True), known.restarted()
         late = poll.acknowledge is None and not self.watching
         self._follow(step, move, counter)
         if late and move.restarted and not move.missed:  # or it came round, past parts that nobody saw
-            step.records.append(Owed(DOUBTFUL_DROP, late=True))
+            step.records.append(RecordDue(DOUBTFUL_DROP, late=True))
         if counter.last >= self.taken.lap:
             self.taken = replace(self.taken, lap=0)
         if move.new_part:
@@ -203,21 +209,24 @@ class ByCounter(Handshake):
         return not (was_at_its_end and self._saw_every_count(poll))
 
     def _weigh_zero(self, step: Step, poll: Poll, contents: Contents) -> None:
-        """New measurements are a part's, and wiped ones are a restart's. Anything else may be either."""
+        """Decide by the data whether a counter that fell to 0 stands for a part or a restart.
+
+        New measurements are a part's, and wiped ones are a restart's. Anything else may be either.
+        """
         taken, known = self.taken, self._known(poll)
         was_at_its_end = self._move(poll)[0].new_part
         unwatched = not self._saw_every_count(poll)
         is_new = bool(taken.values and contents.values) and contents.values != taken.values and not contents.blank
         if is_new and (was_at_its_end or not unwatched):
             missed = max(taken.lap - 1 - known.last, 0) if poll.acknowledge is None else 0
-            self._follow(step, Move(new_part=True, missed=missed), PartCounter(0))
+            self._follow(step, CounterMove(new_part=True, missed=missed), PartCounter(0))
             self.taken = replace(self.taken, lap=known.last + 1, late=unwatched)
             self._settle(step, contents)
             return
-        self._follow(step, Move(new_part=False, restarted=True), known.restarted())
+        self._follow(step, CounterMove(new_part=False, restarted=True), known.restarted())
         was_wiped = contents.blank and not taken.blank and not was_at_its_end
         if not was_wiped:
-            step.records.append(Owed(DOUBTFUL_DROP, late=unwatched))
+            step.records.append(RecordDue(DOUBTFUL_DROP, late=unwatched))
 
     def _saw_every_count(self, poll: Poll) -> bool:
         return self.watching or poll.acknowledge is not None
@@ -227,7 +236,7 @@ class ByCounter(Handshake):
         count = poll.counter or 0
         return self.taken.counter or PartCounter(count - 1 if _is_waiting(poll) and count else count)
 
-    def _move(self, poll: Poll) -> tuple[Move, PartCounter]:
+    def _move(self, poll: Poll) -> tuple[CounterMove, PartCounter]:
         return self._known(poll).moved_to(poll.counter or 0, self._modulus_at(poll))
 
     def _modulus_at(self, poll: Poll) -> int:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from lineside.core.events import PartGone, PartOpened
 from lineside.core.lamp import Signals
 from lineside.core.records import Outcome
-from lineside.devices.modbus.protocol.part_counter import Move, PartCounter
+from lineside.devices.modbus.protocol.part_counter import CounterMove, PartCounter
 from lineside.devices.modbus.protocol.registers import Register
 
 # The box writes these, always together.
@@ -30,10 +30,11 @@ MAX_SKIPPED = 10  # skipped parts that are opened one by one; all are counted
 
 
 def part_name(length: int, swapped: bool = False) -> Register:
+    """Return the registers that hold the part's name."""
     return Register(address=PART_NAME, type="text", length=length, order="BADC" if swapped else "ABCD")
 
 
-class Block(Struct, frozen=True):
+class InterlockBlock(Struct, frozen=True):
     """One reading of the registers."""
 
     heartbeat: int
@@ -44,7 +45,7 @@ class Block(Struct, frozen=True):
     raw_name: bytes
 
     @classmethod
-    def parse(cls, raw: bytes, with_variant: bool) -> "Block":
+    def parse(cls, raw: bytes, with_variant: bool) -> "InterlockBlock":
         found = struct.unpack_from(f">{PART_NAME}H", raw)
         return cls(
             heartbeat=found[HEARTBEAT],
@@ -59,7 +60,7 @@ class Block(Struct, frozen=True):
         """Whether the box's registers are all zero. The heartbeat never is, so the PLC has restarted."""
         return not self.heartbeat and not any(self.answer)
 
-    def same_part(self, other: "Block") -> bool:
+    def same_part(self, other: "InterlockBlock") -> bool:
         return (self.count, self.variant, self.raw_name) == (other.count, other.variant, other.raw_name)
 
 
@@ -72,10 +73,10 @@ class CountedPart(Struct, frozen=True):
     doubtful_zero: bool = False  # the counter fell to 0 while the PLC ran on, so a part may be waiting there
 
 
-class Turn(NamedTuple):
+class PartChange(NamedTuple):
     """What a change of the counter meant, and what the station must be told of it."""
 
-    move: Move
+    move: CounterMove
     events: list[PartGone | PartOpened]
 
 
@@ -91,6 +92,7 @@ class InterlockState:
         self._acknowledged = False
 
     def connected(self) -> None:
+        """Start on a new connection, on which an acknowledge register that is already set is no rising edge."""
         self._asked = None
 
     def show(self, signals: Signals) -> bool:
@@ -119,16 +121,16 @@ class InterlockState:
         verdict = self._verdict() if self._stored else NO_VERDICT
         return (self._signals.ready, self._signals.bypassed, count, verdict, self._acknowledged)
 
-    def has_moved(self, block: Block) -> bool:
+    def has_moved(self, block: InterlockBlock) -> bool:
         """Whether the counter no longer stands for what it did, so that `turn_to` must be called."""
         part = self.part
         return part is None or block.count != part.counter.last or (block.is_wiped() and part.opened)
 
-    def turn_to(self, block: Block, name: str) -> Turn:
+    def turn_to(self, block: InterlockBlock, name: str) -> PartChange:
         """Follow the counter to the part in this block."""
         known, count = self.part, block.count
         if known is None:  # the count that is found at the very first start is no new part
-            move, counter = Move(new_part=False), PartCounter(count)
+            move, counter = CounterMove(new_part=False), PartCounter(count)
             gone = self._signals.counter is not None  # the station has a part from an earlier configuration
         else:
             move, counter = self._move(known, block, name)
@@ -144,7 +146,7 @@ class InterlockState:
         self.part = CountedPart(counter, name, opened=move.new_part, doubtful_zero=doubtful_zero)
         self._signals = replace(self._signals, verdict=None)  # it was an earlier part's, whatever its counter
         self._new_verdict()
-        return Turn(move, events)
+        return PartChange(move, events)
 
     def is_asked_to_acknowledge(self, asked: bool) -> bool:
         """Take the acknowledge register. Only a rising edge counts, so one that is stuck at 1 acknowledges nothing."""
@@ -152,17 +154,18 @@ class InterlockState:
         self._asked, self._acknowledged = asked, rising or (asked and self._acknowledged)
         return rising
 
-    def _move(self, known: CountedPart, block: Block, name: str) -> tuple[Move, PartCounter]:
+    def _move(self, known: CountedPart, block: InterlockBlock, name: str) -> tuple[CounterMove, PartCounter]:
+        """Return what the counter's change means, and its new place. A name can tell a new part from a reset."""
         renamed = bool(name and known.name and name != known.name)
         if block.count == known.counter.last:
             # The PLC has restarted unseen. This may be the same part, or another that has come to the same count.
-            return Move(new_part=renamed, restarted=True), known.counter
+            return CounterMove(new_part=renamed, restarted=True), known.counter
         if block.is_wiped():  # a restart, so a lower count has not come round
             if block.count == 0:
-                return Move(new_part=False, restarted=True), known.counter.restarted()
+                return CounterMove(new_part=False, restarted=True), known.counter.restarted()
             return known.counter.moved_to(block.count, REGISTER_MODULUS)
         if block.count == 0 and renamed:  # a PLC that only resets its counter names no new part
-            return Move(new_part=True), PartCounter(0)
+            return CounterMove(new_part=True), PartCounter(0)
         return known.counter.moved_to(block.count, self._modulus)
 
     def _verdict(self) -> int:

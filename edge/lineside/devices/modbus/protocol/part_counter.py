@@ -9,26 +9,35 @@ MAX_WRAP_STEP = 100  # a drop that is further round than this is a restart
 _ROLLOVERS = frozenset({2**8, 2**15, 2**16, 2**31, *(10**digits for digits in range(2, 10))})
 
 
-class Move(NamedTuple):
+class CounterMove(NamedTuple):
+    """What a change of the counter means."""
+
     new_part: bool
     missed: int = 0  # parts before this one that were never seen
     restarted: bool = False
 
 
 class PartCounter(Struct, frozen=True):
+    """Where a part counter stands."""
+
     last: int
     before_zero: int = 0  # a PLC that is starting may show 0 until it has loaded its retained count
 
-    def moved_to(self, now: int, modulus: int) -> tuple[Move, "PartCounter"]:
+    def moved_to(self, now: int, modulus: int) -> tuple[CounterMove, "PartCounter"]:
+        """Return what it means that the counter now shows `now`, and the counter at that place."""
         if now == self.last:
-            return Move(False), self
-        last = self.before_zero if 2 < self.before_zero <= now else self.last
+            return CounterMove(new_part=False), self
+        has_loaded_retained_count = 2 < self.before_zero <= now
+        last = self.before_zero if has_loaded_retained_count else self.last
         step = (now - last) % modulus
-        if now >= last or step == 1 or (now and step <= MAX_WRAP_STEP):
-            return Move(step > 0, max(step - 1, 0)), PartCounter(now)
-        if now == 0 and last + 1 in _ROLLOVERS:
-            return Move(True), PartCounter(now)
-        return Move(now > 0, max(now - 1, 0), restarted=True), PartCounter(now) if now else self.restarted()
+        has_come_round = step == 1 or (now > 0 and step <= MAX_WRAP_STEP)
+        if now >= last or has_come_round:
+            return CounterMove(new_part=step > 0, missed=max(step - 1, 0)), PartCounter(now)
+        if now > 0:
+            return CounterMove(new_part=True, missed=now - 1, restarted=True), PartCounter(now)
+        if last + 1 in _ROLLOVERS:
+            return CounterMove(new_part=True), PartCounter(now)
+        return CounterMove(new_part=False, restarted=True), self.restarted()
 
     def restarted(self) -> "PartCounter":
         """Return the counter of a device that has started again at 0."""

@@ -21,6 +21,7 @@ Type = Literal["uint16", "int16", "uint32", "int32", "float32", "float64", "text
 Address = Annotated[int, Meta(ge=0, le=65535)]
 
 ORDERS: tuple[Order, ...] = ("ABCD", "CDAB", "BADC", "DCBA")
+_BYTE_ORDERS: tuple[Order, ...] = ("ABCD", "BADC")  # all that differ for a text or a single register
 BIT_TABLES = ("coil", "discrete")
 # No gauge measures outside these, but a float with its words swapped or joined to its neighbour's often lies there.
 SMALLEST, LARGEST = 1e-20, 1e15
@@ -33,6 +34,8 @@ _REFERENCE_TABLES: dict[str, Table] = {"0": "coil", "1": "discrete", "3": "input
 
 
 class Span(NamedTuple):
+    """Consecutive registers of one table."""
+
     table: Table
     address: int
     registers: int
@@ -42,11 +45,19 @@ class Span(NamedTuple):
         return self.address + self.registers
 
     def words(self) -> str:
-        return f"{self.table} {self.address}" + f" to {self.end - 1}" * (self.registers > 1)
+        """Return where it lies, such as "holding 10 to 11"."""
+        first = f"{self.table} {self.address}"
+        return f"{first} to {self.end - 1}" if self.registers > 1 else first
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.table == other.table and self.address < other.end and other.address < self.end
 
 
 class Register(Settings, frozen=True, kw_only=True):
-    """`address` is the one on the wire, from 0. `reference` is a manual's 40001, which also names the table."""
+    """Where one value lies, and how it is encoded.
+
+    `address` is the one on the wire, from 0. `reference` is a manual's 40001, which also names the table.
+    """
 
     table: Table | None = None  # holding by default
     address: Address | None = None
@@ -86,22 +97,24 @@ class Register(Settings, frozen=True, kw_only=True):
         return self.type not in ("float32", "float64", "text")
 
     def unsigned(self, raw: bytes) -> int:
-        """For counters and flags."""
+        """Return the registers as an unsigned integer, or the chosen bit of it, as for counters and flags."""
         value = int.from_bytes(_reordered(raw, self.order, len(raw)))
         return value if self.bit is None else value >> self.bit & 1
 
     def number(self, raw: bytes, order: Order | None = None) -> float:
+        """Return the registers as a number of this type."""
         if self.bit is not None:
             return self.unsigned(raw)
         # By way of its shortest decimal, or a float32 of 12.05 would lie above a limit of 12.05.
         return float(str(self.array(raw, order)[0]))
 
     def array(self, raw: bytes, order: Order | None = None) -> NDArray[Any]:
+        """Return the registers as an array of numbers of this type."""
         dtype = self._dtype()
         return np.frombuffer(_reordered(raw, order or self.order, dtype.itemsize), dtype)
 
     def text(self, raw: bytes) -> str:
-        """A text up to its first NUL, or a number's digits. Raises ValueError if it is not printable."""
+        """Return a text up to its first NUL, or a number's digits. Raises ValueError if it is not printable."""
         if self.type != "text":
             return f"{self.number(raw):.15g}"
         text = _reordered(raw, self.order, 2)[: self.length].partition(b"\0")[0].decode("latin-1").strip()
@@ -110,24 +123,24 @@ class Register(Settings, frozen=True, kw_only=True):
         return text
 
     def pack(self, value: ArrayLike) -> bytes:
-        """The registers that hold this text, number or array. Integers wrap."""
+        """Return the registers that hold this text, number or array. Integers wrap."""
         if isinstance(value, str):
-            return _reordered(
-                value.encode("ascii")[: self.length].ljust(2 * self.span().registers, b"\0"), self.order, 2
-            )
+            padded = value.encode("ascii")[: self.length].ljust(2 * self.span().registers, b"\0")
+            return _reordered(padded, self.order, 2)
         dtype = self._dtype()
         return _reordered(np.asarray(value).astype(dtype).tobytes(), self.order, dtype.itemsize)
 
     def describe(self, name: str, raw: bytes) -> str:
-        """What the registers say in each order, for someone who is looking for the right one."""
+        """Return what the registers say in each byte order, for someone who is looking for the right one."""
         return f"{name} ({self.span().words()}: {raw[:16].hex(' ', 2)}): {self._in_each_order(raw)}"
 
     def _in_each_order(self, raw: bytes) -> str:
         if self.is_bit():
             return str(self.unsigned(raw))
         if self.type == "text":
-            return ", ".join(f"{order} {_reordered(raw, order, 2).rstrip(bytes(1))!r}" for order in ORDERS[::2])
-        return ", ".join(f"{order} {self.number(raw, order):.10g}" for order in ORDERS[:: 1 if len(raw) > 2 else 2])
+            return ", ".join(f"{order} {_reordered(raw, order, 2).rstrip(bytes(1))!r}" for order in _BYTE_ORDERS)
+        orders = ORDERS if len(raw) > 2 else _BYTE_ORDERS
+        return ", ".join(f"{order} {self.number(raw, order):.10g}" for order in orders)
 
     def _dtype(self) -> np.dtype[Any]:
         return _DTYPES[self.type or "uint16"]
@@ -153,42 +166,47 @@ class Channel(Register, frozen=True, kw_only=True):
             raise ValueError(f"`min` ({self.min}) must be below `max` ({self.max})")
 
     def value(self, raw: bytes) -> float | str:
-        """Raises ValueError, with the rest of a sentence that begins with its name, if it is no measurement."""
+        """Return the measurement in these registers.
+
+        Raises ValueError if they hold none. Its message is the rest of a sentence that begins with the channel's name.
+        """
         if self.type == "text":
             return self.text(raw)
         number = self.number(raw)
-        return number if self.optional and math.isnan(number) else self._measured(number)
+        return number if self.optional and math.isnan(number) else self._scaled(number)
 
     def step(self) -> float:
         """Return the smallest change that it can show, or 0 for a float."""
         return abs(self.scale) if self.is_integer() else 0.0
 
     def series(self, raw: bytes) -> Floats:
-        """An array of such values. Raises as `value` does."""
+        """Return the measurements in an array of such registers. Raises as `value` does."""
         with np.errstate(invalid="ignore"):  # a signalling NaN
             numbers: Floats = self.array(raw).astype(float)
         if len(sizes := np.abs(numbers[numbers != 0])):
-            self._sensible(sizes.min())
+            self._refuse_nonsense(sizes.min())
         if len(numbers):
-            self._measured(numbers.min()), self._measured(numbers.max())
+            self._scaled(numbers.min())  # these raise if an extreme is out of range
+            self._scaled(numbers.max())
         return numbers * self.scale + self.offset
 
-    def _measured(self, number: float) -> float:
-        self._sensible(number)
+    def _scaled(self, number: float) -> float:
+        """Return the number in the channel's unit. Raises ValueError if that is no plausible measurement."""
+        self._refuse_nonsense(number)
         value = float(f"{number * self.scale + self.offset:.15g}")  # 1205 × 0.01 is 12.05, and no more
         if not self.min <= value <= self.max:
             raise ValueError(f"reads {value:.10g}, outside its plausible range of {self.min:.10g} to {self.max:.10g}")
         return value
 
-    def _sensible(self, number: float) -> None:
+    def _refuse_nonsense(self, number: float) -> None:
         if math.isnan(number):
             raise ValueError("is not a number")
         if number and not SMALLEST <= abs(number) <= LARGEST:
             raise ValueError(f"reads {number:.3g}, which is no measurement: check its address and `order`")
 
 
-def plan(spans: Iterable[Span], block_size: int, max_gap: int = MAX_GAP) -> list[Span]:
-    """Few requests that cover the spans and split none, in the order in which the spans were given."""
+def covering_blocks(spans: Iterable[Span], block_size: int, max_gap: int = MAX_GAP) -> list[Span]:
+    """Return few blocks that cover the spans and split none, in the order in which the spans were given."""
     wanted = list(spans)
     blocks: list[Span] = []
     for span in sorted(wanted):
@@ -202,16 +220,16 @@ def plan(spans: Iterable[Span], block_size: int, max_gap: int = MAX_GAP) -> list
             blocks[-1] = last._replace(registers=max(last.end, span.end) - last.address)
         else:
             blocks.append(span)
-    return list(dict.fromkeys(blocks[_holder(blocks, span)] for span in wanted))
+    return list(dict.fromkeys(blocks[_block_holding(blocks, span)] for span in wanted))
 
 
 def split(span: Span, width: int, block_size: int) -> list[Span]:
-    """An array's requests. No value of `width` registers is cut in two."""
+    """Cut an array into blocks that one request can read. No value of `width` registers is cut in two."""
     step = block_size // width * width
     return [Span(span.table, at, min(step, span.end - at)) for at in range(span.address, span.end, step)]
 
 
-class Layout:
+class ReadPlan:
     """Named registers, and the requests that fetch them."""
 
     def __init__(self, registers: Mapping[str, Register], block_size: int) -> None:
@@ -220,25 +238,26 @@ class Layout:
         self._lay_out(MAX_GAP)
 
     def avoid_gaps(self) -> bool:
-        """From now on reads only what is named, as some devices demand. False if that changes nothing."""
+        """From now on read only what is named, as some devices demand. Return False if that changes nothing."""
         before = self.blocks
         self._lay_out(0)
         return self.blocks != before
 
     def cut(self, replies: Sequence[bytes]) -> dict[str, bytes]:
-        """Each name's bytes, from one reply for each of `blocks`."""
+        """Return each name's bytes, from one reply for each of `blocks`."""
         return {name: replies[block][part] for name, block, part in self._places}
 
     def _lay_out(self, max_gap: int) -> None:
-        self.blocks = plan(self._spans.values(), self._block_size, max_gap)
+        self.blocks = covering_blocks(self._spans.values(), self._block_size, max_gap)
         self._places = []
         for name, span in self._spans.items():
-            block = _holder(self.blocks, span)
+            block = _block_holding(self.blocks, span)
             start = span.address - self.blocks[block].address
             self._places.append((name, block, slice(2 * start, 2 * (start + span.registers))))
 
 
-def _holder(blocks: Sequence[Span], span: Span) -> int:
+def _block_holding(blocks: Sequence[Span], span: Span) -> int:
+    """Return the place of the first block that holds all of the span."""
     return next(
         n
         for n, block in enumerate(blocks)
@@ -247,8 +266,9 @@ def _holder(blocks: Sequence[Span], span: Span) -> int:
 
 
 def _reordered(raw: bytes, order: Order, size: int) -> bytes:
-    """To high byte first, or back, for values of `size` bytes."""
+    """Put values of `size` bytes from this order into high byte first, or back."""
     if order == "ABCD":
         return raw
-    words, halves = (-1 if order in swapped else 1 for swapped in (("CDAB", "DCBA"), ("BADC", "DCBA")))
-    return np.frombuffer(raw, np.uint8).reshape(-1, size // 2, 2)[:, ::words, ::halves].tobytes()
+    word_step = -1 if order in ("CDAB", "DCBA") else 1
+    byte_step = -1 if order in ("BADC", "DCBA") else 1
+    return np.frombuffer(raw, np.uint8).reshape(-1, size // 2, 2)[:, ::word_step, ::byte_step].tobytes()

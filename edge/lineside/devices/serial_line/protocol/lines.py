@@ -1,10 +1,11 @@
 """Text lines from a stream of bytes."""
 
 MAX_LINE = 512  # bytes: several times the longest gauge line, and more than a part's label holds
+_QUOTED_BYTES = 48
 
 
 class LineSplitter:
-    """CR, LF and CR LF all end a line, and so does `end`. Empty lines are dropped.
+    """Cuts a stream into lines at CR, LF, CR LF or the byte `end`. Empty lines are dropped.
 
     A line past MAX_LINE is given cut to one byte more than that, so that its reader can tell.
     """
@@ -14,6 +15,7 @@ class LineSplitter:
         self.pending = b""  # the line that has begun
 
     def feed(self, data: bytes) -> list[bytes]:
+        """Take more bytes, and return the lines that they complete."""
         data = self.pending + data.translate(self._ends)
         lines = data.split(b"\r")
         if len(data) > MAX_LINE:
@@ -23,5 +25,6 @@ class LineSplitter:
 
 
 def quoted(line: bytes) -> str:
-    """Short, and safe to show anywhere."""
-    return repr(line[:48])[1:] + "..." * (len(line) > 48)
+    """Return the start of a line in quotes, safe to show anywhere."""
+    start = repr(line[:_QUOTED_BYTES]).removeprefix("b")
+    return f"{start}..." if len(line) > _QUOTED_BYTES else start

@@ -15,7 +15,10 @@ _UNIT = r" *+(?P<unit>[A-Za-z%\x80-\xff][A-Za-z%/.*\x80-\xff]{0,15}+)"
 
 
 class LineTemplate:
-    """{unit}, {channel} and {skip} are text. Any other field is a number, and `numbers` has their names in order."""
+    """Matches lines against a user's template.
+
+    {unit}, {channel} and {skip} are text. Any other field is a number, and `numbers` has their names in order.
+    """
 
     def __init__(self, template: str, decimal: DecimalMark = ".") -> None:
         try:
@@ -27,7 +30,8 @@ class LineTemplate:
         if "" in self.fields or len(set(self.fields)) < len(self.fields):
             raise ValueError(f"each field of {template!r} needs a name of its own; only {{skip}} may be repeated")
         pattern = ""
-        for (text, name, width, _), following in zip(parts, [*(part[0] for part in parts[1:]), None], strict=False):
+        following_texts = [*(text for text, _, _, _ in parts[1:]), None]
+        for (text, name, width, _), following in zip(parts, following_texts, strict=False):
             pattern += r"[ \t]++".join(map(re.escape, re.split(r"[ \t]+", text)))
             if name is not None:
                 pattern += self._field(name, width or "", following, decimal)
@@ -35,6 +39,7 @@ class LineTemplate:
         self._groups = [f"n{place}" for place in range(len(self.numbers))]
 
     def _field(self, name: str, width: str, following: str | None, decimal: str) -> str:
+        """Return the pattern for one field. `following` is the template's text after it, or None at the end."""
         if width and (name not in ("skip", "channel") or not re.fullmatch("[1-9][0-9]?", width)):
             raise ValueError(f"{{{name}:{width}}}: only {{skip}} and {{channel}} take a width, from 1 to 99")
         if name == "unit":
@@ -57,5 +62,5 @@ class LineTemplate:
         return self._pattern.fullmatch(line)
 
     def digits(self, match: re.Match[bytes]) -> list[bytes]:
-        """The numbers, as `float` takes them."""
+        """Return the matched line's numbers, written as `float` takes them."""
         return [match[group].replace(b",", b".").replace(b" ", b"") for group in self._groups]
