@@ -33,7 +33,8 @@ def test_wear_lights_yellow_from_a_baseline_that_survived_a_restart(rig, tmp_pat
     daemon = rig.daemon(config)
     live = tighten(daemon, 15, 70)
     tower.shows("yellow")
-    assert "prevailing torque has fallen" in lineside("status", tmp_path / "line.toml").stdout
+    status = lineside("status", tmp_path / "line.toml").stdout
+    assert "prevailing torque has fallen" in status and "{" not in status and "True" not in status
     assert daemon.stop() == 0
 
     replayed = json_lines("replay", daemon.data, "--json")

@@ -110,11 +110,18 @@ def _describe_alarm(alarm: Alarm) -> str:
 
 
 def _describe_facts(facts: dict[str, Any]) -> str:
-    """Return the facts that have a value in one line, such as "mean 12.003, parts seen 40"."""
+    """Return the facts that have a value in one line, such as "mean 12.003, parts seen 40".
+
+    Tables of figures are left to `--json`.
+    """
     texts = []
     for name, value in facts.items():
+        if isinstance(value, dict):
+            continue
         if isinstance(value, list):
-            value = "; ".join(map(str, value))
+            value = "; ".join(str(item) for item in value if not isinstance(item, dict))
+        elif isinstance(value, bool):
+            value = "yes" if value else "no"
         elif isinstance(value, float):
             value = f"{value:.7g}"
         if value not in (None, ""):
