@@ -118,8 +118,9 @@ class StationOperator:
         return self.station().part
 
     def is_rejected(self) -> bool:
+        """Whether to stop work on the part. A challenge part is built to its end, whatever is found."""
         part = self.part()
-        return part is not None and part.release is Outcome.NOK
+        return part is not None and part.release is Outcome.NOK and not part.challenge
 
     def lamp(self) -> str:
         """Return what the simulated tower itself shows."""

@@ -19,7 +19,7 @@ _WORKING_STEP_S = 0.7  # for each scan, bolt and reading during `run`
 _IDLE_S = 0.1
 _BAD_POSITION = 3
 _BAD_BORE_MM = 12.08
-_WEAR_BOLTS = 1200  # until the threads are quite worn out
+_WEAR_BOLTS = 200  # until the threads are quite worn out
 
 
 def run_station(rig: DemoRig, seconds: float) -> None:
@@ -163,11 +163,13 @@ class StationOrders:
         if device not in devices:
             raise CannotDo(f"the devices are {', '.join(devices)}")
         self._operator.unplug(device)
+        click.echo("The cable is out.")
         self._report()
 
     def plug(self) -> None:
         """Plug every cable in again."""
         self._operator.plug_all()
+        click.echo("Every cable is in.")
         self._report()
 
     def help(self) -> None:
