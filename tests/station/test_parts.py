@@ -249,6 +249,16 @@ def test_a_scrapped_part_stays_scrapped_until_that_is_corrected():
     assert bench.plc(decide(bench, "undecided")) == "ok"
 
 
+def test_the_operator_is_not_told_to_do_what_cannot_free_the_part():
+    measured_twice = with_plc(BORE, settings="expects = { bore = 1 }")
+    assert measured_twice.plc(FIRST, reading(1.5), reading(1.5), reading(1.5)) == "unjudged"
+    assert measured_twice.station.status().part.next_step.startswith("There is a reading too many.")
+
+    uncounted = with_plc(BORE, settings="expects = { bore = 1 }")
+    assert uncounted.plc(reading(1.5)) is None
+    assert uncounted.station.status().part.next_step.startswith("The PLC has not counted this part")
+
+
 def test_the_operator_is_told_the_positions_and_the_next_step():
     bench = with_plc(TOOL, *SIDES, settings="expects = { tool = 2, mux = 2 }")
     steps = []

@@ -76,6 +76,8 @@ def _next_step(part: Part, assessment: Assessment, positions: list[PositionStatu
         return f"Send the part on: {part.released_by} has released it."
     if part.doubts or any(finding.label == "too many attempts" for finding in assessment.own_findings):
         return "Set the part aside for a person to release or scrap."
+    if any((finding.label, finding.outcome) == ("extra work", Outcome.UNJUDGED) for finding in assessment.own_findings):
+        return "There is a reading too many. Cancel it, or set the part aside for a person to release or scrap."
     wrong = [position for position in positions if position.state in ("bad", "not judged")]
     if wrong and assessment.release is not Outcome.OK and not part.challenge:
         return _how_to_mend(wrong[0], config)
@@ -87,6 +89,8 @@ def _next_step(part: Part, assessment: Assessment, positions: list[PositionStatu
         return "Take the challenge part off the line."
     if not assessment.complete:
         return "Begin the work on the part."
+    if config.plc and part.counter is None:
+        return "The PLC has not counted this part, so it gets no verdict. Put the part through again."
     return "Send the part on." if assessment.release is Outcome.OK else "Set the part aside for a person to decide."
 
 
