@@ -5,7 +5,6 @@ copy of it, and first judges 500 bolts from the simulator, since few of the old 
 """
 
 import http.client
-import json
 import shutil
 import subprocess
 import sys
@@ -21,8 +20,8 @@ from tests.benchmarks import search
 from tests.benchmarks.box import PATTERN, lamp_times_us, terminal
 from tests.support.journals import START_S
 from tests.support.lines import gauge_config
-from tests.support.pages import WEB, address, fetch
-from tests.support.processes import memory_mb
+from tests.support.pages import WEB, address, fetch, view
+from tests.support.processes import cpu_s, memory_mb
 from tests.support.rig import Rig
 
 GOAL_S, CURVES, ROUNDS = 0.5, 500, 3
@@ -63,18 +62,22 @@ def requests(parts):
 
 
 def answer_times(daemon, parts):
-    assert len(json.loads(fetch(daemon, "/api/overlay")[1])["curves"]) == CURVES
+    assert len(view(daemon, "overlay")["curves"]) == CURVES
     for kind, paths in requests(parts).items():
         for name, path in paths.items():
-            times_s = []
-            for _ in range(5):
-                started_s = time.perf_counter()
-                status, text = fetch(daemon, f"/api/{path}")
-                times_s.append(time.perf_counter() - started_s)
-                assert status == 200, text
-            median_s = np.median(times_s)
-            verdict = "" if median_s < GOAL_S else f"  over the goal of {GOAL_S} s"
-            print(f"{kind:<16}{name:<42}{1000 * median_s:5.0f} ms, the first {1000 * times_s[0]:5.0f}{verdict}")
+            times_s = [time_answer(daemon, path) for _ in range(5)]
+            wall_ms, cpu_ms = 1000 * np.median(times_s, axis=0)
+            verdict = "" if wall_ms < 1000 * GOAL_S else f"  over the goal of {GOAL_S} s"
+            first = f"the first {1000 * times_s[0][0]:5.0f}"
+            print(f"{kind:<16}{name:<40}{wall_ms:5.0f} ms, {cpu_ms:4.0f} of CPU, {first}{verdict}", flush=True)
+
+
+def time_answer(daemon, path):
+    """Seconds by the clock, and those that the daemon spent on the processor."""
+    started_s, cpu_before_s = time.perf_counter(), cpu_s(daemon.process.pid)
+    status, text = fetch(daemon, f"/api/{path}")
+    assert status == 200, text
+    return time.perf_counter() - started_s, cpu_s(daemon.process.pid) - cpu_before_s
 
 
 def ask_without_a_pause(url, paths):
