@@ -78,6 +78,7 @@ class ChallengeStatus(Struct, frozen=True, kw_only=True):
 
     started: ChallengeStarted | None  # until its part has been judged
     passed_s: float | None  # when one last passed
+    failed: bool = False  # the latest one
     due_s: float | None  # where there is a schedule
     trouble: str  # why the station is not judging
 

@@ -115,21 +115,21 @@ def missing_work(part: Part, plan: Plan | None, config: StationConfig) -> list[s
 
 
 def _missing_from(source: str, part: Part, plan: Plan, config: StationConfig) -> list[str]:
-    positions, need = part.work.get(source, []), plan.need(source)
+    positions, need, title = part.work.get(source, []), plan.need(source), config.source(source).title or source
     if config.source(source).gives == "curves":
         count = max(need.count, len(positions)) if need.open_ended else need.count
         to_do = [index for index in range(count) if index >= len(positions) or not positions[index].standing]
         if to_do and need.bolts:
             names = ", ".join(need.bolts[index].position for index in to_do)
-            return [f"{len(to_do)} of {count} from {source} (position {names})"]
-        return [f"{len(to_do)} of {count} from {source}"] if to_do else []
+            return [f"{len(to_do)} of {count} from {title} (position {names})"]
+        return [f"{len(to_do)} of {count} from {title}"] if to_do else []
     if source not in plan.needs:
         # A sample is not needed, but one that was rejected and then cancelled must be measured again.
         cancelled = sum(position.is_undone() for position in positions)
-        return [f"{cancelled} of {len(positions)} from {source}"] if cancelled else []
+        return [f"{cancelled} of {len(positions)} from {title}"] if cancelled else []
     lines = readings.read_so_far(positions)
     if len(lines) < need.count:
-        return [f"{need.count - len(lines)} of {need.count} from {source}"]
+        return [f"{need.count - len(lines)} of {need.count} from {title}"]
     if () in lines:  # a line that could not be read stands for any channel, and holds the part by itself
         return []
     checked = config.checked_channels(source, program_in(plan, part))
@@ -151,10 +151,10 @@ def objections(
 ) -> list[Finding]:
     """Return what the plan holds against one position, whatever the checks said of its records."""
     position, found = positions[index], []
-    of_bolt = config.source(source).gives == "curves"
+    of_bolt, title = config.source(source).gives == "curves", config.source(source).title or source
 
     def where() -> str:
-        return f"position {position_name(positions, index, need or Need(), of_bolt)} of {source}"
+        return f"position {position_name(positions, index, need or Need(), of_bolt)} of {title}"
 
     if position.attempts > config.max_attempts:
         reason = f"{where()} has had {position.attempts} attempts, and {config.max_attempts} are allowed"
@@ -168,7 +168,7 @@ def objections(
     if not of_bolt:
         is_surplus = need and not attempt.is_unjudged() and readings.is_surplus(_read_up_to(positions, index), need)
         if len(position.standing) > 1 or is_surplus:
-            found.append(doubt("extra work", f"{source} sent more readings than the plan has"))
+            found.append(doubt("extra work", f"{title} sent more readings than the plan has"))
     elif len(position.standing) > 1:
         reason = f"more tightenings than the plan has: {where()} was tightened again without being loosened"
         found.append(rejection("extra work", reason))

@@ -37,4 +37,6 @@ class Challenges(Struct, omit_defaults=True):
 
     def status(self, every_h: float | None) -> ChallengeStatus:
         due_s = self.counted_from_s + every_h * HOUR_S if every_h and self.counted_from_s is not None else None
-        return ChallengeStatus(started=self.started, passed_s=self.passed_s, due_s=due_s, trouble=self.trouble(every_h))
+        return ChallengeStatus(
+            started=self.started, passed_s=self.passed_s, failed=self.failed, due_s=due_s, trouble=self.trouble(every_h)
+        )
