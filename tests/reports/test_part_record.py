@@ -153,3 +153,17 @@ def test_the_command_reads_a_journal_of_format_1(tmp_path):
     assert (visit["alarms"][0]["acknowledged"]["by"], visit["labels"][0]["event"]["label"]) == ("operator", "oil")
     assert "Wheel bolts: rejected" in lineside("report", "part", data, "--number", 30).stdout
     assert "either its serial number" in lineside("report", "part", data, status=2).stderr
+
+
+def test_a_bad_part_that_a_bypass_let_through_is_not_taken_for_held(tmp_path):
+    with plant_in(tmp_path) as plant:
+        plant.build("BEFORE", 12.2)
+        plant.build("WAITING", 12.2)
+        plant.tell(events.Bypass(by="Ben", reason="jam", duration_s=600))
+        plant.build("GOOD")
+        plant.arrive("UNTOUCHED")
+        plant.build("LAST")
+        names = ("BEFORE", "WAITING", "GOOD", "UNTOUCHED")
+        texts = [as_text(record_sheet(plant.record(name))) for name in names]
+    assert ["may have left as it is" in text for text in texts] == [False, True, False, True]
+    assert "held" not in texts[-1]

@@ -377,3 +377,20 @@ def test_a_journal_of_format_1_gives_a_report_and_stays_as_it_is(tmp_path):
     assert [one["count"] for one in by_station["bore"]["characteristics"]] == [20, 97]
     assert by_station["clusters"]["bypasses"][0]["parts"] > 0
     assert (data / "journal.sqlite3").read_bytes() == before
+
+
+def test_the_sheet_warns_of_parts_that_a_bypass_let_through(night):
+    assert "may have left in a bypass" in as_text(shift_sheet(night.report()))
+    assert "may have left" not in as_text(shift_sheet(night.report("late")))
+
+
+def test_a_device_that_connects_after_a_start_was_not_down_unless_it_takes_long(tmp_path):
+    with plant_in(tmp_path, start="2027-01-04T23:00") as plant:
+        for device in ("bore", "nutrunner", "line"):
+            plant.health(device, up=False)
+        plant.wait(1).health("bore", up=True)
+        plant.wait(2).health("line", up=True)
+        plant.wait(57).health("nutrunner", up=True)
+        lost = lost_minutes(station(plant))
+        assert "23:00 to 23:00" not in as_text(shift_sheet(plant.report()))
+    assert lost == {("not started", ""): 60, ("connecting", ""): 3 / MINUTE, ("device down", "nutrunner"): 1}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from lineside.core.events import Decision
+from lineside.core.events import Decision, PartClosed
 from lineside.core.records import Curve, Finding, Outcome, worst
 from lineside.journal.found import FoundPart, Logged
 from lineside.journal.search import Search
@@ -30,9 +30,15 @@ RESULT_WORDS = {
     Result.FALSE_ALARM: "marked as a false alarm",
     Result.RELEASED: "released by a person",
     Result.SCRAPPED: "scrapped",
-    Result.HELD: "held, not judged",
+    Result.HELD: "not judged",
     Result.REJECTED: "rejected",
 }
+
+
+def is_back_in_work(closed: PartClosed) -> bool:
+    """Whether this entry only takes a verdict back from the PLC, because rework on the part has begun."""
+    has_objection = any(finding.outcome is not Outcome.OK for finding in closed.findings)
+    return closed.counter is not None and not closed.plc and closed.outcome is Outcome.UNJUDGED and not has_objection
 
 
 def by_verdict(outcome: Outcome, release: Outcome) -> Result:

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from lineside.journal.found import ResultPage
 from lineside.reports.changes.listing import Change
 from lineside.reports.printing import words
-from lineside.reports.printing.blocks import Block, Column, Paragraph, Row, Sheet, Table, Toned
+from lineside.reports.printing.blocks import Block, Column, Facts, Paragraph, Row, Sheet, Table, Toned
 
 
 def changes_sheet(found: ResultPage[Change]) -> Sheet:
     """Return a sheet that lists these changes."""
-    return Sheet("Changes of configuration and model", list(change_blocks(found)))
+    zones = ", ".join(dict.fromkeys(words.zone(change.time_s) for change in found.items))
+    facts = [Facts({"Time zone": zones})] if zones else []
+    return Sheet("Changes of configuration and model", [*facts, *change_blocks(found)])
 
 
 def change_blocks(found: ResultPage[Change]) -> Iterator[Block]:

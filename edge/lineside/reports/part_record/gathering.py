@@ -178,6 +178,7 @@ def _verdict(row: StoredRow, closed: PartClosed) -> PartVerdict:
         seq=row.entry.seq,
         time_s=row.entry.time_s,
         outcome=closed.outcome,
+        back_in_work=not is_format_1 and results.is_back_in_work(closed),
         may_leave=closed.release is Outcome.OK,
         counter=closed.counter,
         plc=closed.release if is_format_1 and closed.counter is not None else closed.plc,

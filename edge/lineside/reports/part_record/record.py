@@ -71,6 +71,7 @@ class PartVerdict(Struct, frozen=True, kw_only=True):
     seq: int
     time_s: float
     outcome: Outcome
+    back_in_work: bool  # it only takes the verdict before it back
     may_leave: bool
     counter: int | None  # the PLC's; None without a PLC
     plc: Outcome | None  # what the PLC was told; None if it got no verdict

@@ -48,7 +48,7 @@ def record_sheet(record: PartRecord) -> Sheet:
         "Record made": words.local(record.made_s, "%Y-%m-%d %H:%M"),
     }
     blocks: list[Block] = [Facts({name: text for name, text in facts.items() if text}), _banner(record)]
-    blocks += map(Caution, record.cautions)
+    blocks += map(Caution, [*_let_through(record), *record.cautions])
     for number, visit in enumerate(record.visits, 1):
         title = f"{capitalised(visit.station_title)}, {words.local(visit.time_s, '%Y-%m-%d %H:%M')}"
         blocks.append(Heading(f"Visit {number} of {len(record.visits)}: {title}", 2))
@@ -76,6 +76,14 @@ def _banner(record: PartRecord) -> Banner:
     if len(found) > _MOST_FINDINGS:
         lines.append(f"And {len(found) - _MOST_FINDINGS} more, below.")
     return Banner(tone, capitalised("; ".join(said)), lines or ["Nothing was found against it."])
+
+
+def _let_through(record: PartRecord) -> Iterator[str]:
+    """Yield a warning for each station that found the part not good while a bypass kept it from holding it."""
+    for visit in {visit.station: visit for visit in record.visits}.values():
+        if visit.bypasses and visit.verdicts and not visit.verdicts[-1].may_leave:
+            station = capitalised(visit.station_title)
+            yield f"{station} was bypassed while the part was there, so it may have left as it is."
 
 
 def _findings(record: PartRecord, visit: PartVisit, number: int) -> Iterator[tuple[Outcome, str]]:
@@ -150,7 +158,7 @@ def _history(visit: PartVisit) -> Iterator[Line]:
 
 
 def _verdict(verdict: PartVerdict) -> list[str | Toned]:
-    if verdict.counter is not None and not verdict.plc and verdict.outcome is Outcome.UNJUDGED and not verdict.reasons:
+    if verdict.back_in_work:
         return ["Work goes on; the PLC has no verdict meanwhile"]
     told = "not held" if verdict.may_leave else "held"
     if verdict.counter is not None:

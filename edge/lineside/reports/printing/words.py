@@ -32,6 +32,11 @@ def time_in(shift: Shift, time_s: float) -> str:
     return local(time_s, "%H:%M" if shift.since_s <= time_s <= shift.until_s else "%Y-%m-%d %H:%M")
 
 
+def span_in(shift: Shift, since_s: float, until_s: float) -> str:
+    """Return "14:00 to 14:20", or one time for what began and ended within the same minute."""
+    return " to ".join(dict.fromkeys([time_in(shift, since_s), time_in(shift, until_s)]))
+
+
 def time_near(known_s: float, time_s: float) -> str:
     """Return the time of day to the second, and the date too unless it is that of a moment which the reader knows."""
     return local(time_s, "%H:%M:%S") if date.fromtimestamp(time_s) == date.fromtimestamp(known_s) else local(time_s)

@@ -39,7 +39,7 @@ def capability_blocks(characteristics: Sequence[Characteristic], shift: Shift) -
             limits = words.limits(LimitPair(one.low, one.high), one.unit)
             rows.append([one.program, position, limits, *_figures(one), f"({methods.index(_method(one)) + 1})"])
             if series_of_stream[_stream(one)] > 1:
-                span = f"from {words.time_in(shift, one.since_s)} to {words.time_in(shift, one.until_s)}"
+                span = words.span_in(shift, one.since_s, one.until_s)
                 rows.append(Across([Toned(f"{span}, after {one.begins_with}" if one.begins_with else span, "faint")]))
     columns = [Column("Program"), Column("Position"), Column("Limits")]
     yield Table([*columns, *(Column(name, "number") for name in _FIGURES), Column("Method", "number")], rows)

@@ -22,6 +22,7 @@ Why = Literal[
     "killed",
     "journal ends",
     "clock set",
+    "connecting",
     "device down",
     "learning",
     "recording",
@@ -29,6 +30,7 @@ Why = Literal[
     "challenge failed",
 ]
 JOURNAL = "journal"  # its name among the devices
+_CONNECTING_S = 15  # a device that is up so soon after a start was not down
 Reason = tuple[Why, str]  # with the name of the device, check or source, if it is about one
 
 _WORDS: dict[Why, str] = {
@@ -37,6 +39,7 @@ _WORDS: dict[Why, str] = {
     "killed": "lineside was killed, or the box lost power (counted from its last entry)",
     "journal ends": "After the journal's last entry: lineside is not running, or this is a copy",
     "clock set": "Skipped when the clock was set: the box was probably off",
+    "connecting": "Devices were connecting after a start",
     "device down": "{} was down",
     "learning": "{} was learning",
     "recording": "{} was only recorded",
@@ -79,8 +82,13 @@ def not_judging(scope: Scope, box: BoxHistory, of_checks: dict[Reason, Spells]) 
     by_reason = {reason: merged(periods, scope.period) for reason, periods in away.items()}
     # Nothing is known of devices and checks while the daemon is away.
     of_station = _devices_down(scope, box) | _challenges(scope, box.beginnings) | of_checks
+    while_running: dict[Reason, list[Period]] = defaultdict(list)
     for reason, spells in of_station.items():
-        by_reason[reason] = without(merged(spells.periods(), scope.period), all_away)
+        for period in spells.periods():
+            is_connecting = reason[0] == "device down" and _lies_just_after_a_start(period, box)
+            while_running[("connecting", "") if is_connecting else reason].append(period)
+    for reason, periods in while_running.items():
+        by_reason[reason] = without(merged(periods, scope.period), all_away)
     reasons = [
         TimeLost(
             why=why,
@@ -95,6 +103,11 @@ def not_judging(scope: Scope, box: BoxHistory, of_checks: dict[Reason, Spells]) 
     ]
     in_all = merged((period for periods in by_reason.values() for period in periods), scope.period)
     return NotJudging(length_s(in_all), sorted(reasons, key=lambda lost: -lost.duration_s))
+
+
+def _lies_just_after_a_start(period: Period, box: BoxHistory) -> bool:
+    starts_s = (outage.start.time_s for outage in box.timeline.outages if outage.start)
+    return any(start_s <= period.since_s and period.until_s <= start_s + _CONNECTING_S for start_s in starts_s)
 
 
 def _in_words(scope: Scope, why: Why, name: str) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from lineside.config.shifts import Shift
 from lineside.core.records import Outcome
 from lineside.core.text import capitalised
-from lineside.journal.selection import Period
 from lineside.reports.printing import words
 from lineside.reports.printing.blocks import (
     Bar,
     Block,
+    Caution,
     Column,
     Heading,
     Paragraph,
@@ -37,6 +37,7 @@ _MOST_GOOD_PARTS = 20  # that are named under one bypass
 def station_blocks(station: StationReport, shift: Shift) -> Iterator[Block]:
     """Yield all that the sheet says of one station."""
     yield _tiles(station)
+    yield from _let_through(station.bypasses)
     yield from _parts(station)
     yield from _alarms(station.alarms)
     yield from _not_judging(station.not_judging, shift)
@@ -67,10 +68,15 @@ def _tiles(station: StationReport) -> Tiles:
             Tile("Reworked", standing(Result.REWORKED, Result.MARKED_REWORKED)),
             Tile("Scrapped", standing(Result.SCRAPPED)),
             Tile("Released", standing(Result.RELEASED), "by a person"),
-            Tile("Undecided", standing(Result.REJECTED, Result.HELD), "rejected or held"),
+            Tile("Undecided", standing(Result.REJECTED, Result.HELD), "rejected or not judged"),
             Tile("Not judging", words.duration(station.not_judging.duration_s, coarse=True)),
         ]
     )
+
+
+def _let_through(bypasses: Sequence[BypassReport]) -> Iterator[Block]:
+    if any(report.not_good or report.held_at_its_start for report in bypasses):
+        yield Caution("Parts that were not good may have left in a bypass. They are named under Bypasses.")
 
 
 def _parts(station: StationReport) -> Iterator[Block]:
@@ -81,7 +87,7 @@ def _parts(station: StationReport) -> Iterator[Block]:
         names = ["Parts", "First-pass yield", *(capitalised(RESULT_WORDS[result]) for result in results)]
         rows: list[Row] = [
             [
-                figures.part_number or ("none given" if station.part_numbers else "any"),
+                figures.part_number or "none given",
                 str(figures.parts),
                 yield_text(figures),
                 *(str(figures.results.get(result, 0)) for result in results),
@@ -139,10 +145,6 @@ def _alarms(figures: AlarmFigures) -> Iterator[Block]:
     yield Paragraph(" ".join(sentences))
 
 
-def _span(period: Period, shift: Shift) -> str:
-    return f"{words.time_in(shift, period.since_s)} to {words.time_in(shift, period.until_s)}"
-
-
 def _not_judging(lost: NotJudging, shift: Shift) -> Iterator[Block]:
     yield Heading("Time not judging")
     if not lost.reasons:
@@ -150,7 +152,9 @@ def _not_judging(lost: NotJudging, shift: Shift) -> Iterator[Block]:
         return
     rows: list[Row] = []
     for reason in lost.reasons:
-        when = ", ".join(_span(period, shift) for period in reason.periods[:_MOST_PERIODS])
+        when = ", ".join(
+            words.span_in(shift, period.since_s, period.until_s) for period in reason.periods[:_MOST_PERIODS]
+        )
         if reason.times > _MOST_PERIODS:
             when += f" and {reason.times - _MOST_PERIODS} more"
         rows.append([reason.words, when, words.duration(reason.duration_s)])
@@ -166,7 +170,7 @@ def _bypasses(reports: Sequence[BypassReport], shift: Shift) -> Iterator[Block]:
         return
     rows: list[Row] = [
         [
-            [_span(Period(report.bypass.since_s, report.bypass.until_s), shift), Toned(report.bypass.ended, "faint")],
+            [words.span_in(shift, report.bypass.since_s, report.bypass.until_s), Toned(report.bypass.ended, "faint")],
             words.duration(report.duration_s),
             report.bypass.by,
             report.bypass.reason,
