@@ -86,6 +86,39 @@ def test_the_chart_has_the_drawing_s_limits_and_no_others_also_just_after_a_relo
         assert not shown(journal, live.panels, station="op").charts[0].indices
 
 
+@pytest.mark.parametrize(
+    ("drawing", "first_mm", "words", "lowest"),
+    [
+        ("high = 0.05", 0.004, "Upper control limit 0.0260", 0.004),
+        ("low = 0, high = 0.05", 0.004, "Upper control limit 0.0260", 0),
+        ("high = 0.05", -0.001, "Control limits -0.0100 to 0.0260", -0.01),
+        ("low = -0.05, high = 0.05", 0.004, "Control limits -0.0100 to 0.0260", -0.05),
+    ],
+)
+def test_no_control_limit_is_drawn_below_a_natural_zero(tmp_path, drawing, first_mm, words, lowest):
+    checks = [f'{{ kind = "limits", source = "bore", {drawing} }}']
+    checks.append('{ kind = "spc", source = "bore", mean = 0.008, sigma = 0.006 }')
+    with writing(tmp_path, station(*checks)) as journal:
+        measure(journal, [first_mm, 0.01])
+        [chart] = shown(journal, live.panels, station="op").charts
+    assert chart.legend[-1].words == words
+    assert min(*chart.values, *(line.value for line in chart.lines)) == pytest.approx(lowest)
+
+
+def test_a_part_s_reasons_use_a_device_s_title_and_leave_out_a_check_in_shadow(tmp_path):
+    shadow = '{ kind = "limits", source = "bore", high = 12.01, shadow = true }'
+    text = station(DRAWING, shadow, settings='plc = "line"\nexpects = { tool = 1, bore = 1 }')
+    with writing(tmp_path, text.replace('"open-protocol",', '"open-protocol", title = "Left spindle",')) as journal:
+        journal.tell("op", PartOpened(counter=1))
+        measure(journal, [12.06])
+        journal.tell("op", PartOpened(counter=2))
+        [row] = shown(journal, lists.parts).rows
+    assert [said.words for said in row.said] == [
+        "The next part came with 1 of 1 from Left spindle missing",
+        "Bore: value 12.06 is above the limit of 12.05",
+    ]
+
+
 def test_a_relearn_starts_the_chart_and_its_indices_anew_for_its_program_alone(tmp_path):
     with writing(tmp_path, station(DRAWING, '{ kind = "pattern", source = "bore" }')) as journal:
         measure(journal, bores(40), program="2")
@@ -154,7 +187,7 @@ def test_a_part_with_60_bolts_shows_its_first_bad_one_and_the_limits_of_its_day(
     [own] = found.visits
     assert [tile.state.words for tile in own.groups[0].tiles] == ["NOK", *["OK"] * 58]
     assert own.row.badge.words == "NOK" and "position 1: peak torque 50.001 Nm" in own.row.said[1].words
-    assert "1 of 60" in own.row.said[0].words and "the PLC got NOK" in own.row.values
+    assert "1 of 60" in own.row.said[0].words and "the PLC was told NOK" in own.row.values
     assert found.records[0].values.startswith("Peak torque 50.001 Nm (limits at most 50)")
     assert found.happenings[-1].said.words == "Ann acknowledged 2 of its alarms: one was missing"
     assert [value.limits for value in one.values if value.name == "Peak torque"] == ["at most 50 Nm"]

@@ -92,7 +92,7 @@ def test_a_curve_is_picked_out_of_hundreds_and_several_are_labelled_and_one_unla
     screen.go("records?outcome=nok&period=today")
     serials_are(screen, BAD_TODAY)
     start = old_line.daemon.status().seq
-    page.get_by_label("Choose all here").check()
+    page.get_by_label("Tick all shown").check()
     screen.press("Label", page.locator(".chosen-bar"))
     expect(screen.dialog.locator(".legend")).to_have_text(f"{len(BAD_TODAY)} NOK")
     expect(screen.dialog.locator("canvas")).to_be_in_viewport()

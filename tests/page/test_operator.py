@@ -5,6 +5,7 @@ import signal
 
 from playwright.sync_api import expect
 
+from lineside.core.events import Bypass, ChallengeStarted
 from lineside.core.records import Outcome
 from tests.page.line import BYPASS, VERDICT
 from tests.support.rig import until
@@ -64,7 +65,9 @@ def test_a_part_is_shown_by_its_positions_through_a_bad_bolt_and_its_rework(line
     expect(screen.rows.locator(".badge")).to_have_text(["OK", "NOK", "OK", *["Loosening"] * 2, *["OK"] * 4])
     expect(screen.rows.last).to_contain_text("12 mm (limits 11.95 to 12.05)")
     told = page.locator(".happenings")
-    expect(told).to_contain_text(re.compile(f"the PLC got NOK.*{NAME} acknowledged.*OK · reworked · the PLC got OK"))
+    expect(told).to_contain_text(re.compile(f"told NOK.*{NAME} acknowledged.*Work goes on.*OK · reworked · .* told OK"))
+    expect(told).not_to_contain_text("Not judged")
+    expect(page.locator(".visit")).to_contain_text("Before rework: Nutrunner · position 2")
 
 
 def test_an_acknowledgement_covers_what_was_shown_and_a_decision_one_part(line, screen):
@@ -128,6 +131,7 @@ def test_a_bypass_and_every_station_stay_in_view_and_confirm_stays_above_a_keybo
             expect(shown).to_be_in_viewport(ratio=1)
 
     screen.tile("Wheel hub").click()
+    expect(hub.get_by_role("button", name="End bypass")).to_be_in_viewport(ratio=1)
     screen.press("End bypass", hub)
     screen.confirm(notice="the bypass has ended")
     until(lambda: line.register(BYPASS) == 0)
@@ -135,6 +139,20 @@ def test_a_bypass_and_every_station_stay_in_view_and_confirm_stays_above_a_keybo
     assert [(one.by, one.reason, one.duration_s) for one in line.told("bypass", start)] == [
         ("Ben", "new sensor", 86400)
     ]
+
+
+def test_confirm_stays_in_view_below_six_recent_names(line, screen):
+    names = [f"{name} van der Heijden" for name in ("Anna", "Bernd", "Carla", "Dieter", "Emma", "Frank")]
+    for name in names:
+        line.tell("op10", Bypass(by=name, reason=f"a long reason, as {name} gave it", duration_s=60))
+    line.settle()
+    screen.open(line, "live?station=op10")
+    screen.press("Bypass")
+    expect(screen.dialog.get_by_role("button", name="Confirm")).to_be_in_viewport(ratio=1)
+    for words in (f"a long reason, as {names[-1]} gave it", "15", names[1]):
+        screen.press(words, screen.dialog)
+    screen.confirm(notice="bypassed for 15 min")
+    assert line.station("op10").bypass.by == names[1]
 
 
 def test_confirm_stays_above_a_keyboard_that_only_covers_the_window(line, small_screen):
@@ -179,15 +197,28 @@ def test_a_challenge_is_started_run_and_listed(line, screen):
     screen.press("Challenge", hub)
     page.get_by_label("known part's name").fill(master)
     screen.confirm("Start", "the next part is a challenge part, and should be NOK")
-    expect(hub).to_contain_text(f"Run {master} now. It should be rejected")
+    expect(hub.get_by_text(f"Run {master} now. It should be rejected")).to_be_in_viewport(ratio=1)
     line.build(serial := line.new_serial(), "cross-thread")
     expect(hub.locator(".next-step")).to_have_text("Take the challenge part off the line.")
-    expect(hub).to_contain_text(f"Challenge passed {line.clock(line.station('op10').challenge.passed_s, '%H:%M')}")
+    expect(hub).to_contain_text(f"Challenge last passed {line.clock(line.station('op10').challenge.passed_s, '%H:%M')}")
+    expect(hub.get_by_text("Challenge passedThe station gave the expected result.")).to_be_in_viewport(ratio=1)
     expect(hub.get_by_role("button", name="Release")).to_have_count(0)
 
     screen.go("activity?kind=challenge")
     result = page.locator("tbody tr").first
     expect(result).to_contain_text(f"AnnChallenge passed · {master} · expected NOK, and got NOK{serial}")
+
+
+def test_a_failed_challenge_says_so_also_after_its_part_has_left(line, small_screen):
+    small_screen.open(line, "live?station=op10")
+    hub = small_screen.station("op10")
+    line.tell("op10", ChallengeStarted(by="Ann", expected="nok"))
+    line.build(master := line.new_serial())
+    expect(hub.locator(".hindrances")).to_have_text("Challenge failedThe station did not give the expected result.")
+    line.build(line.new_serial())
+    expect(hub.locator(".hindrances")).to_be_empty()
+    expect(hub.locator(".reason")).to_contain_text(f"Challenge part · {master}")
+    expect(hub.locator(".station-foot")).to_contain_text("The latest challenge failed")
 
 
 def test_an_acknowledged_drift_says_so_on_its_card(line, small_screen):

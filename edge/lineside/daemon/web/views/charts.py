@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from lineside.checks.spc.capability import CAPABLE, capability
-from lineside.checks.spc.shewhart import individuals
+from lineside.checks.spc.shewhart import has_natural_zero, individuals
 from lineside.config import Config
 from lineside.config.drawing import NO_LIMITS, LimitPair, drawing_limits, warning_limits
 from lineside.core.errors import UserError
@@ -23,7 +23,7 @@ from lineside.core.records import Finding, Outcome, Reading, channel_words, prog
 from lineside.core.text import capitalised
 from lineside.daemon.web.views.context import ViewContext
 from lineside.daemon.web.views.rows import channel_name
-from lineside.daemon.web.views.words import Link, Said, joined, position_words, program_words
+from lineside.daemon.web.views.words import Link, Said, joined, position_words, program_words, shown_position
 from lineside.journal.loading import StoredRow
 from lineside.reports.printing.words import counted
 from lineside.reports.printing.words import limits as limits_words
@@ -31,6 +31,7 @@ from lineside.reports.printing.words import limits as limits_words
 MIN_FOR_CAPABILITY = 30
 _FAR_LIMIT = 2.5  # a limit further from the values than so many times their range would flatten the chart
 _MARGIN = 0.08  # of the range, above and below
+_CONTROL_STEPS = 25  # a control limit is written to this share of its distance from the centre
 _ROWS_AT_ONCE = 250  # are decoded, which bounds the memory
 _RELEARNS_LOOKED_AT = 200
 
@@ -167,7 +168,7 @@ def chart_of(
 
 
 def about_words(context: ViewContext, of: Characteristic) -> str:
-    return joined(program_words(of.program), position_words(context.shown_position(of.source, of.position)))
+    return joined(program_words(of.program), position_words(shown_position(context.config, of.source, of.position)))
 
 
 def channel_chart(
@@ -184,6 +185,8 @@ def channel_chart(
     unit = points[-1].unit if points else ""
     lines = [ChartLine(limit, "drawing") for limit in drawing if limit is not None]
     lines += [ChartLine(limit, "warning") for limit in warning if limit is not None]
+    if control.low is not None and control.low < 0 and _has_natural_zero(points, centre, drawing):
+        control = LimitPair(None, control.high)
     lines += [ChartLine(limit, "control") for limit in control if limit is not None]
     if centre is not None:
         lines.append(ChartLine(centre, "centre"))
@@ -196,9 +199,10 @@ def channel_chart(
             is_drawn = any(line.style == style for line in chart.lines)
             off_chart = "" if is_drawn else " (off the chart)"
             chart.legend.append(LegendEntry(f"{words} {limits_words(limits, unit)}{off_chart}", style))
-    if control.low is not None and control.high is not None:
-        low, high = (format_number(limit, resolution=(control.high - control.low) / 50) for limit in control)
-        chart.legend.append(LegendEntry(f"Control limits {low} to {high}", "control"))
+    if control.high is not None and centre is not None:
+        low, high = (format_number(limit, resolution=(control.high - centre) / _CONTROL_STEPS) for limit in control)
+        words = f"Upper control limit {high}" if control.low is None else f"Control limits {low} to {high}"
+        chart.legend.append(LegendEntry(words, "control"))
     if "other" in chart.marks:
         chart.legend.append(LegendEntry(f"Rejected, but not for its {_short_name(of.channel)}", "other"))
     if points:
@@ -206,6 +210,12 @@ def channel_chart(
         words = format_number(latest.value, unit, digits=digits, apart_from=[*drawing, *warning])
         chart.latest = Said(f"Latest {words}", "nok" if latest.mark == "nok" else "plain")
     return chart
+
+
+def _has_natural_zero(points: Sequence[ChartPoint], centre: float | None, drawing: LimitPair) -> bool:
+    """Whether the values are of a kind that cannot be negative, such as a runout."""
+    values = np.array([point.value for point in points])
+    return centre is not None and has_natural_zero(centre, values, drawing.low)
 
 
 def _short_name(channel: str) -> str:

@@ -8,7 +8,7 @@ from lineside.config.titles import Titles
 from lineside.core.errors import UserError
 from lineside.core.events import Checkpoint
 from lineside.core.status import CheckStatus, Status
-from lineside.daemon.web.views.words import joined, position_words, program_words
+from lineside.daemon.web.views.words import joined, position_words, program_words, shown_position
 from lineside.journal.configurations import Configurations
 from lineside.journal.search import Search
 
@@ -86,12 +86,7 @@ class ViewContext:
         checks = self.status.stations[station].checks if station in self.status.stations else []
         return next((check for check in checks if check.name == name), None)
 
-    def shown_position(self, source: str, position: str) -> str:
-        """Return the position, unless it is that of a part's first reading, which most parts have only one of."""
-        settings = self.config.sources.get(source)
-        return "" if settings and settings.gives == "readings" and position == "1" else position
-
     def place_words(self, station: str, source: str, program: str, position: str) -> str:
         """Return "OP10 · Nutrunner · program 1 · position 3", without what is empty or would be said twice."""
         titles = dict.fromkeys([self.titles.station(station), self.titles.device(source)])
-        return joined(*titles, program_words(program), position_words(self.shown_position(source, position)))
+        return joined(*titles, program_words(program), position_words(shown_position(self.config, source, position)))

@@ -181,7 +181,7 @@ def menus(context: ViewContext, query: Query) -> list[Menu]:
         _menu("position", "Position", "Any", {name: name for name in known.positions}),
         _menu("outcome", "Outcome", "Any", _OUTCOMES),
         _menu("label", "Label", "Any", {name: name for name in known.labels}),
-        _menu("only", "Only", "No limit", _ONLY),
+        _menu("only", "Other", "Any", _ONLY),
     ]
     return [menu for menu in found if len(menu.options) > 1]
 

@@ -65,7 +65,7 @@ def _curve_panel(context: ViewContext, station: StationStatus, source: str) -> C
     positions = station.part.positions if station.part else []
     holding = [p.record_seq for p in positions if p.source == source and p.state == "bad" and p.record_seq]
     if holding:
-        seq, why = holding[0], "The tightening that holds the part"
+        seq, why = holding[0], "The part's bad tightening"
     elif alarms:
         seq, why = alarms[-1].seq, "The tightening that raised the alarm"
     else:

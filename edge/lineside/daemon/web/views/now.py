@@ -25,6 +25,7 @@ from lineside.daemon.web.views.words import (
     position_words,
     program_words,
     record_link,
+    shown_position,
     tone_of,
     with_detail,
 )
@@ -87,6 +88,7 @@ class StationNow(Struct, frozen=True, kw_only=True):
     bypass: LampReason | None
     can_bypass: bool
     challenge: LampReason | None  # one that has been started
+    challenge_result: LampReason | None  # while its part is at the station
     challenge_words: str  # when the last one passed, and when the next is due
     devices: list[DeviceNow]
 
@@ -145,13 +147,14 @@ def _station(config: Config, status: Status, titles: Titles, name: str) -> Stati
         state=state,
         state_words=state_words,
         hindrances=hindrances,
-        reasons=_alarm_reasons(station, titles, name) + _other_reasons(station, titles, name),
+        reasons=_alarm_reasons(station, config, titles, name) + _other_reasons(station, titles, name),
         to_acknowledge=count_to_acknowledge(station),
         part=_part(station.part, config, titles, station, devices.get(own.plc)) if station.part else None,
         knows_parts=bool(own.plans or own.plc),
         bypass=_bypass(station, devices.get(own.plc), locks_a_tool, status.time_s),
         can_bypass=bool(own.plc) or locks_a_tool,
         challenge=_challenge(station),
+        challenge_result=_challenge_result(station),
         challenge_words=_challenge_words(station, status.time_s),
         devices=[DeviceNow(titles.device(device), about.up) for device, about in devices.items()],
     )
@@ -173,7 +176,7 @@ def _state(station: StationStatus) -> tuple[Literal["ok", "warn", "unjudged", "n
     return "dark", "Waiting"
 
 
-def _alarm_reasons(station: StationStatus, titles: Titles, name: str) -> list[LampReason]:
+def _alarm_reasons(station: StationStatus, config: Config, titles: Titles, name: str) -> list[LampReason]:
     """Return why the part is held, and then the newest alarms that say something else."""
     reasons, others = [], station.latched[::-1]
     part, why_held = station.part, "Why the part would be held" if station.bypass else "Why the part is held"
@@ -182,15 +185,15 @@ def _alarm_reasons(station: StationStatus, titles: Titles, name: str) -> list[La
         alarm = next((one for one in others if one.visit == part.visit and one.finding.words() == words), None)
         if alarm:
             others.remove(alarm)
-            place = joined(titles.device(alarm.source), position_words(alarm.position))
-            reasons.append(replace(alarm_reason(alarm, titles), subject=with_detail(why_held, place)))
+            subject = with_detail(why_held, _place(config, titles, alarm.source, alarm.position))
+            reasons.append(replace(alarm_reason(alarm, config, titles), subject=subject))
         else:
             reasons.append(LampReason(why_held, Said(capitalised(words), tone_of(part.release))))
     named_alarms = len(station.latched) - len(others)
     # The reason for a red lamp must not be crowded out by yellow alarms.
     others.sort(key=lambda alarm: alarm.finding.outcome is not Outcome.NOK)
     newest = others[: max(_ALARMS_NAMED - len(reasons), 1)]
-    reasons += [alarm_reason(alarm, titles) for alarm in newest]
+    reasons += [alarm_reason(alarm, config, titles) for alarm in newest]
     if more := station.latched_count - named_alarms - len(newest):
         link = Link("Show all", "alarms", {"station": name, "state": "standing"})
         reasons.append(LampReason("", Said(f"And {counted(more, 'more alarm')}."), link=link))
@@ -213,8 +216,13 @@ def _other_reasons(station: StationStatus, titles: Titles, name: str) -> list[La
     return reasons
 
 
-def alarm_reason(alarm: Alarm, titles: Titles) -> LampReason:
-    subject = joined(alarm.part, titles.device(alarm.source), position_words(alarm.position))
+def _place(config: Config, titles: Titles, source: str, position: str) -> str:
+    return joined(titles.device(source), position_words(shown_position(config, source, position)))
+
+
+def alarm_reason(alarm: Alarm, config: Config, titles: Titles) -> LampReason:
+    place = _place(config, titles, alarm.source, alarm.position)
+    subject = joined("Challenge part" if alarm.challenge else "", alarm.part, place)
     if alarm.source:
         return LampReason(subject, finding_said(alarm.finding), link=record_link(alarm.seq, "Open"))
     return LampReason(subject or titles.check("", "", alarm.finding.check), finding_said(alarm.finding))
@@ -268,10 +276,20 @@ def _challenge(station: StationStatus) -> LampReason | None:
     return LampReason("Challenge", Said(words, "challenge"), f"Started by {started.by}")
 
 
+def _challenge_result(station: StationStatus) -> LampReason | None:
+    """Say how the challenge went. A red lamp alone would not tell a test that passed from real trouble."""
+    if station.challenge.started or not (station.part and station.part.challenge):
+        return None
+    if station.challenge.failed:
+        return LampReason("Challenge failed", Said("The station did not give the expected result.", "nok"))
+    return LampReason("Challenge passed", Said("The station gave the expected result.", "challenge"))
+
+
 def _challenge_words(station: StationStatus, now_s: float) -> str:
     passed_s, due_s = station.challenge.passed_s, station.challenge.due_s
     return joined(
-        f"Challenge passed {near_moment(passed_s, now_s)}" if passed_s else "",
+        "The latest challenge failed" if station.challenge.failed else "",
+        f"Challenge last passed {near_moment(passed_s, now_s)}" if passed_s else "",
         f"Challenge due {near_moment(due_s, now_s)}" if due_s else "",
     )
 

@@ -27,6 +27,7 @@ from lineside.daemon.web.views.words import (
 )
 from lineside.journal.found import FoundAlarm, FoundPart, FoundRecord, SerialHistory
 from lineside.reports.printing.words import counted
+from lineside.reports.results import is_back_in_work
 
 MATCHES_A_PAGE = 50
 _MAX_ENTRIES = 1000
@@ -200,6 +201,8 @@ def _happenings(context: ViewContext, history: SerialHistory) -> list[Happening]
 
 def _entry_said(context: ViewContext, entry: Entry) -> Said | None:
     match event := entry.event:
+        case PartClosed() if is_back_in_work(event):
+            return Said(f"Work goes on at {context.titles.station(entry.station)}; the PLC has no verdict meanwhile")
         case PartClosed():
             verdict = f"Verdict at {context.titles.station(entry.station)}: {OUTCOME_WORDS[event.outcome]}"
             return Said(joined(verdict, "reworked" if event.reworked else "", plc_words(event)), tone_of(event.outcome))

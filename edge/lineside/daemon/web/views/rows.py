@@ -23,6 +23,7 @@ from lineside.daemon.web.views.words import (
     part_link,
     position_words,
     record_link,
+    shown_position,
     with_detail,
 )
 from lineside.journal.found import Acknowledgement, FoundAlarm, FoundPart, FoundRecord, Logged
@@ -206,7 +207,7 @@ def plc_words(closed: PartClosed) -> str:
     """Return what the PLC was told of the part, or "" where there is no PLC."""
     if closed.counter is None:
         return ""
-    words = f"the PLC got {PLC_WORDS[closed.plc]}"
+    words = f"the PLC was told {PLC_WORDS[closed.plc]}" if closed.plc else "the PLC was told nothing"
     return f"{words}, with the bypass on" if closed.bypassed else words
 
 
@@ -221,11 +222,14 @@ def _reasons_of_part(context: ViewContext, closed: PartClosed) -> tuple[list[Sai
     said = []
     for record in records:
         verdict = record.verdict
-        position = context.shown_position(verdict.source, verdict.position)
+        position = shown_position(context.config, verdict.source, verdict.position)
         subject = joined(context.titles.device(verdict.source), position_words(position))
-        # Of a part that is good now, these are past.
-        tone = "plain" if closed.outcome is Outcome.OK else badge(verdict.outcome).tone
-        said.append(Said(f"{subject}: {verdict.reasons()}", tone))
+        against = [one for one in verdict.findings if one.outcome is not Outcome.OK and not one.shadow]
+        words = f"{subject}: {'; '.join(finding.words() for finding in against)}"
+        if closed.outcome is Outcome.OK:
+            said.append(Said(f"Before rework: {words}"))
+        else:
+            said.append(Said(words, badge(verdict.outcome).tone))
     of_records = [finding for record in records for finding in record.verdict.findings]
     said = objections(finding for finding in closed.findings if finding not in of_records) + said
     if len(said) > _REASONS_NAMED + 1:

@@ -31,7 +31,7 @@ def standing_alarms(config: Config, status: Status, query: Query) -> StandingAla
     alarms, total = unacknowledged(status.stations[name]), count_to_acknowledge(status.stations[name])
     listed = []
     for alarm in alarms:
-        reason = alarm_reason(alarm, titles)
+        reason = alarm_reason(alarm, config, titles)
         listed.append(LampReason(joined(near_moment(alarm.time_s, status.time_s), reason.subject), reason.said))
     older = Link(f"And {counted(total - len(alarms), 'older alarm')}", "alarms", {"station": name, "state": "standing"})
     return StandingAlarmsShown(

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from lineside.config import Config
 from lineside.core.records import Finding, Outcome
 from lineside.core.text import capitalised
 
@@ -14,7 +15,7 @@ from lineside.core.text import capitalised
 Tone = Literal["ok", "warn", "unjudged", "nok", "bypass", "challenge", "plain"]
 
 OUTCOME_WORDS = {Outcome.OK: "OK", Outcome.WARN: "Warning", Outcome.UNJUDGED: "Not judged", Outcome.NOK: "NOK"}
-PLC_WORDS = {None: "no verdict", Outcome.OK: "OK", Outcome.NOK: "NOK", Outcome.UNJUDGED: "not judged"}
+PLC_WORDS = {Outcome.OK: "OK", Outcome.NOK: "NOK", Outcome.UNJUDGED: "not judged"}
 _NEAR_DAYS = {-1: "yesterday ", 0: "", 1: "tomorrow "}
 
 
@@ -79,6 +80,12 @@ def program_words(program: str) -> str:
 
 def position_words(position: str) -> str:
     return f"position {position}" if position else ""
+
+
+def shown_position(config: Config, source: str, position: str) -> str:
+    """Return the position, unless it is that of a part's first reading, which most parts have only one of."""
+    settings = config.sources.get(source)
+    return "" if settings and settings.gives == "readings" and position == "1" else position
 
 
 def record_link(seq: int, words: str = "") -> Link:

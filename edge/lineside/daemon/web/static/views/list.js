@@ -72,7 +72,7 @@ export function listView(name, query) {
     head.onContact(contact);
   }
 
-  const top = element("div.list-head", {}, heading, newer, element("label.tick-all", {}, tickAll, "Choose all here"));
+  const top = element("div.list-head", {}, heading, newer, element("label.tick-all", {}, tickAll, "Tick all shown"));
   return { element: element("div.stack", {}, head.element, current.problem, top, list, paging, chosenBar), onContact };
 }
 

@@ -67,8 +67,7 @@ function stationCard(name) {
     head.dataset.state = station.state;
     head.classList.toggle("bypassed", Boolean(bypass));
     update(head, [title, words, lamp, count, Boolean(bypass)], () => lampContent(station));
-    const first = [...station.hindrances, challenge, bypass && bypassNote(bypass)].filter(Boolean);
-    update(hindrances, first, () => first.map(reason));
+    update(hindrances, [title, station.hindrances, challenge, station.challenge_result, bypass], () => notes(station));
     update(reasons, station.reasons, () => station.reasons.map(reason));
     update(part, [station.part, station.knows_parts], () => partContent(station));
     const { devices, can_bypass: canBypass, challenge_words: due } = station;
@@ -79,9 +78,26 @@ function stationCard(name) {
   return { element: card, show };
 }
 
-/** Say who began a bypass and why. Its effect is in the frame, where it is always in view. */
-function bypassNote({ subject, detail }) {
-  return { subject, said: { words: detail, tone: "bypass" } };
+/** Show what keeps the station from its usual work. A challenge and a bypass each have the button that ends them. */
+function notes(station) {
+  const { challenge, challenge_result: result, bypass } = station;
+  const withButton = (note, action, words, open) =>
+    element("li.with-button", {}, element("ul", {}, reason(note)), stationButton(station, action, words, open));
+  // The bypass's effect is in the frame, where it is always in view. This says who began it, and why.
+  const bypassNote = bypass && { subject: bypass.subject, said: { words: bypass.detail, tone: "bypass" } };
+  return [
+    station.hindrances.map(reason),
+    result && reason(result),
+    challenge && withButton(challenge, "challenge-cancelled", "Call off challenge", actions.cancelChallenge),
+    bypass && withButton(bypassNote, "bypass-ended", "End bypass", actions.endBypass),
+  ];
+}
+
+/** Make a button for a command to a station. What comes of it shows at the top of the card, so it scrolls there. */
+function stationButton(station, action, words, open) {
+  const made = actionButton([action], words, () => open(station), "small");
+  made.addEventListener("click", () => made.closest(".station").scrollIntoView());
+  return made;
 }
 
 function lampContent(station) {
@@ -112,19 +128,14 @@ function partContent({ part, knows_parts: knowsParts }) {
 function footContent(station) {
   if (station.isLost) return [];
   const device = ({ title, up }) => element(`li.device.${up ? "up" : "down"}`, {}, up ? title : `${title}: down`);
-  const offer = (action, words, open) => actionButton([action], words, () => open(station), "small");
   return [
     element("ul.devices", { "aria-label": "Devices" }, station.devices.map(device)),
     station.challenge_words && element("p.quiet", {}, station.challenge_words),
     element(
       "div.buttons",
       {},
-      station.challenge
-        ? offer("challenge-cancelled", "Call off challenge", actions.cancelChallenge)
-        : offer("challenge", "Challenge", actions.startChallenge),
-      station.bypass
-        ? offer("bypass-ended", "End bypass", actions.endBypass)
-        : station.can_bypass && offer("bypass", "Bypass", actions.bypass),
+      !station.challenge && stationButton(station, "challenge", "Challenge", actions.startChallenge),
+      !station.bypass && station.can_bypass && stationButton(station, "bypass", "Bypass", actions.bypass),
     ),
   ];
 }
