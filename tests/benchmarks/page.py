@@ -17,19 +17,29 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from tests.benchmarks import search
-from tests.benchmarks.box import PATTERN, lamp_times_us, terminal
+from tests.benchmarks.box import lamp_times_us, terminal
 from tests.support.journals import START_S
-from tests.support.lines import gauge_config
-from tests.support.pages import WEB, address, fetch, view
+from tests.support.pages import address, fetch, view
 from tests.support.processes import cpu_s, memory_mb
 from tests.support.rig import Rig
 
 GOAL_S, CURVES, ROUNDS = 0.5, 500, 3
 
+# No name is that of the journal's station or of its devices, or the daemon would carry on with its last part.
 CONFIG = """
+web.port = 0
 shifts = {{ early = "06:00-14:00", late = "14:00-22:00", night = "22:00-06:00" }}
-sources.tool = {{ kind = "open-protocol", host = "127.0.0.1", port = {port} }}
-stations.op20.checks = [{{ kind = "tightening", source = "tool", model = "shipped:tightening.onnx" }}]
+sources.nutrunner = {{ kind = "open-protocol", host = "127.0.0.1", port = {port} }}
+sources.shaft = {{ kind = "gauge", format = "mitutoyo", port = "shaft" }}
+lights.tower = {{ kind = "usb-tower", port = "tower" }}
+stations.op20.checks = [{{ kind = "tightening", source = "nutrunner", model = "shipped:tightening.onnx" }}]
+[stations.op30]
+light = "tower"
+latch = false
+checks = [
+    {{ kind = "limits", source = "shaft", low = 11.95, high = 12.02 }},
+    {{ kind = "pattern", source = "shaft", mean = 12.0, sigma = 0.005 }},
+]
 """
 
 
@@ -115,9 +125,9 @@ def main(parts="1000000", kept_in=None):
             made.mkdir(parents=True)
             search.make(made, parts)
         shutil.copytree(made / "data", rig.folder / "data")
-        gauge, light = terminal(rig.folder / "bore"), terminal(rig.folder / "tower")
+        gauge, light = terminal(rig.folder / "shaft"), terminal(rig.folder / "tower")
         controller = rig.sim("controller", "--port", 0, "--count", CURVES, "--interval", 0, "--fault-rate", 0.02)
-        daemon = rig.daemon(WEB + CONFIG.format(port=controller.port) + gauge_config("latch = false", 12.02, PATTERN))
+        daemon = rig.daemon(CONFIG.format(port=controller.port))
         while len(controller.said("acknowledged")) < CURVES:
             assert daemon.process.poll() is None
             time.sleep(0.2)
