@@ -5,7 +5,7 @@ import signal
 
 from playwright.sync_api import expect
 
-from lineside.core.events import Bypass, ChallengeStarted
+from lineside.core.events import Ack, Bypass, ChallengeStarted
 from lineside.core.records import Outcome
 from tests.page.line import BYPASS, VERDICT
 from tests.support.rig import until
@@ -146,13 +146,16 @@ def test_confirm_stays_in_view_below_six_recent_names(line, screen):
     for name in names:
         line.tell("op10", Bypass(by=name, reason=f"a long reason, as {name} gave it", duration_s=60))
     line.settle()
+    for name in names:
+        line.measure("shaft", 125.0104)
+        line.tell("op20", Ack(by=name))
     screen.open(line, "live?station=op10")
     screen.press("Bypass")
     expect(screen.dialog.get_by_role("button", name="Confirm")).to_be_in_viewport(ratio=1)
-    for words in (f"a long reason, as {names[-1]} gave it", "15", names[1]):
+    for words in (f"a long reason, as {names[-1]} gave it", "15", names[0]):
         screen.press(words, screen.dialog)
     screen.confirm(notice="bypassed for 15 min")
-    assert line.station("op10").bypass.by == names[1]
+    assert line.station("op10").bypass.by == names[0]
 
 
 def test_confirm_stays_above_a_keyboard_that_only_covers_the_window(line, small_screen):
