@@ -1,4 +1,7 @@
-"""Records in, findings out. A kind's module is imported only when a configuration or a model names it."""
+"""The checks, which turn records into findings.
+
+A kind's module is imported only when a configuration or a model names it.
+"""
 
 KINDS = {
     "limits": "lineside.checks.limits:LimitsSettings",

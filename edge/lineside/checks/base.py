@@ -12,7 +12,7 @@ class Check:
     """Judges one program's records. The station makes one for each program, so a changeover is not a shift."""
 
     def judge(self, records: Sequence[Record]) -> list[Finding]:
-        """One finding for each record, the same however the stream is cut into batches.
+        """Return one finding for each record, the same however the stream is cut into batches.
 
         A record that cannot be judged gets an `unjudged` finding with the reason, and leaves the state as it was.
         `warn` is repeated on every record for as long as the evidence stands: the station makes one alarm of that.
@@ -20,25 +20,27 @@ class Check:
         raise NotImplementedError
 
     def state(self) -> Any:
-        """What must survive a restart, as plain values for MessagePack. It is stored, so it must stay readable."""
+        """Return what must survive a restart, as plain values for MessagePack. Later versions must still read it."""
         return None
 
     def restore(self, state: Any) -> None:
-        """Takes up an earlier `state`, perhaps from other settings or another model: keeps what still holds.
+        """Take up an earlier `state`, perhaps from other settings or another model, and keep what still holds.
 
         A check whose state can be None gets that back too.
         """
 
     def relearn(self) -> bool:
-        """Forgets what was learned from the line. False if this check learns nothing there."""
+        """Forget what was learned from the line. Return False if this check learns nothing there."""
         return False
 
     def summary(self) -> dict[str, Any]:
-        """Plain JSON values for `status` and the page, such as limits, or a baseline and the parts it still needs."""
+        """Return plain JSON values for `status` and the page: limits, or a baseline and the parts it still needs."""
         return {}
 
 
 class CheckSettings(Settings, frozen=True, kw_only=True):
+    """The base class of a check's table in the configuration."""
+
     # "channel": one number of each record. "row": several, perhaps from several sources. "curve": the samples.
     takes: ClassVar[Literal["channel", "row", "curve"]]
     raises: ClassVar[Literal["nok", "warn"]] = "warn"  # unless it is given another `severity`
@@ -55,7 +57,7 @@ class CheckSettings(Settings, frozen=True, kw_only=True):
     by_position: bool = False  # whether each position on the part has a baseline of its own
 
     def complete(self) -> bool:
-        """False while there is nothing to judge by, such as before the first model."""
+        """Whether there is anything to judge by. Before the first model, for one, there is not."""
         return True
 
     def budget(self, trained_for: float | None) -> float | None:
@@ -66,11 +68,16 @@ class CheckSettings(Settings, frozen=True, kw_only=True):
         return None
 
     def build(self, fitted: Fitted | None) -> Check:
-        """`fitted` is the model for the program, given to every learned check. Raises UserError if they don't fit."""
+        """Make the check for one program. Raises UserError if the settings and the model do not go together.
+
+        `fitted` is the program's model, which every learned check is given.
+        """
         raise NotImplementedError
 
 
 class LearnedSettings(CheckSettings, frozen=True, kw_only=True):
+    """The base class of the settings of checks that judge with a model."""
+
     shipped_model: ClassVar[str] = ""  # the file in exported_models/ that serves when `model` is left out
 
     model: str = ""

@@ -10,10 +10,13 @@ from msgspec import Struct
 from lineside.core.records import Floats, Record, channel_key
 
 UNSEEN = -1.0  # text that the training data did not have
-_MAX_LAYOUTS = 64
+_MAX_LAYOUTS = 64  # remembered ways in which records name their channels and units
+_MAX_LISTED = 5  # missing channels, in a finding
 
 
 class Column(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One channel that a model reads."""
+
     name: str
     unit: str = ""
     categories: tuple[str, ...] = ()  # of a text column, as `category` spells them; a value is its place here
@@ -92,10 +95,11 @@ class Columns:
         return layout
 
     def _mismatch(self, record: Record, names: list[str]) -> str:
+        """Return why the record cannot fill the columns, for a missing channel or another unit, or ""."""
         pairs = list(zip(names, self.columns, strict=True))
         if missing := [name for name, column in pairs if name not in record.values and not column.optional]:
-            more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-            return f"the record has no {', '.join(missing[:5])}{more}"
+            more = f" and {len(missing) - _MAX_LISTED} more" if len(missing) > _MAX_LISTED else ""
+            return f"the record has no {', '.join(missing[:_MAX_LISTED])}{more}"
         for name, column in pairs:
             unit = record.units.get(name, "")
             if unit and column.unit and unit_key(unit) != unit_key(column.unit):

@@ -11,6 +11,8 @@ from lineside.core.records import Finding, Outcome, Record, channel_words
 
 
 class LimitsSettings(CheckSettings, frozen=True, kw_only=True):
+    """A check of the kind `limits`."""
+
     takes = "channel"
     raises = "nok"
 
@@ -34,6 +36,8 @@ _INSIDE = Finding(check="limits", outcome=Outcome.OK)
 
 
 class Limits(Check):
+    """Gives `nok` for a value outside the limits, and remembers nothing."""
+
     def __init__(self, settings: LimitsSettings) -> None:
         self._settings = settings
         self._low = -math.inf if settings.low is None else settings.low

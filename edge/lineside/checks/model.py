@@ -27,13 +27,14 @@ T = TypeVar("T")
 
 
 class Calibration(Struct, frozen=True, kw_only=True):
-    """A score above `thresholds[i]` comes once in `every[i]` good records."""
+    """The thresholds of one score. A score above `thresholds[i]` comes once in `every[i]` good records."""
 
     every: list[float]  # rising
     thresholds: list[float]
     proven_every: float  # what the held-out records show; past it the tail is extrapolated
 
     def threshold(self, every: float) -> float:
+        """Return the score that one good record in `every` passes."""
         return float(np.interp(math.log(every), np.log(self.every), self.thresholds))
 
 
@@ -94,6 +95,8 @@ class Card(Struct, frozen=True, kw_only=True):
 
 
 class _Version(Struct):
+    """All of a card that is read before its format is known to be readable."""
+
     format_version: int
 
 
@@ -190,7 +193,7 @@ def open_session(content: bytes, name: str) -> Any:
     import onnxruntime  # slow to import, and most commands need no model
 
     options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
+    options.log_severity_level = 4  # fatal only: its errors reach the user through UserError
     # Spinning worker threads would cost a third of a core.
     options.intra_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

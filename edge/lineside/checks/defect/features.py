@@ -21,6 +21,8 @@ class Pair(Struct, frozen=True):
 
 
 class Inputs(Struct, frozen=True, kw_only=True):
+    """How a part's columns become the inputs of the model."""
+
     usual: list[float]  # of each column; it stands in for a gap
     pairs: list[Pair]
     order: list[int]  # which of the columns and pairs the model reads, most telling first
@@ -29,6 +31,8 @@ class Inputs(Struct, frozen=True, kw_only=True):
 
 
 class DefectCard(Struct, frozen=True, kw_only=True):
+    """A defect model's settings."""
+
     columns: list[Column]
     inputs: Inputs  # from the columns, with text as one column of 0 or 1 for each category
     most_gaps: int  # optional columns that one part may lack
@@ -39,16 +43,20 @@ class DefectCard(Struct, frozen=True, kw_only=True):
 
 
 class Preparer:
+    """Makes the model's inputs from a matrix of columns."""
+
     def __init__(self, inputs: Inputs) -> None:
         self.usual, self.pairs, self._order = np.array(inputs.usual), inputs.pairs, np.array(inputs.order)
         self._centre, self._scale = np.array(inputs.centre), np.array(inputs.scale)
 
     def filled(self, matrix: Floats) -> Floats:
+        """Return the matrix with each gap filled by its column's usual value."""
         return np.where(np.isfinite(matrix), matrix, self.usual)
 
     def features(self, matrix: Floats) -> Floats:
+        """Return the inputs, standardised, in the order in which the model reads them."""
         standard = (with_pairs(self.filled(matrix), self.pairs)[:, self._order] - self._centre) / self._scale
-        # Keeps the order of outliers, but not their leverage. Rounded as the graph will, so that trees split alike.
+        # arcsinh draws outliers in and keeps their order. The result is rounded as in the graph, so trees split alike.
         return np.asarray((2 * np.arcsinh(standard / 2)).astype(np.float32).astype(np.float64))
 
 

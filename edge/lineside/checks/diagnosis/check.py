@@ -16,10 +16,13 @@ from lineside.core.settings import Budget
 
 KIND = "diagnosis"
 MAX_NAMED_CHANNELS = 3
-NOTABLE_SIGMAS, FAR_SIGMAS = 3.0, 100.0
+NOTABLE_SIGMAS = 3.0  # a measurement that is nearer to the usual is not named
+FAR_SIGMAS = 100.0
 
 
 class DiagnosisSettings(LearnedSettings, frozen=True, kw_only=True):
+    """A check of the kind `diagnosis`."""
+
     takes = "row"
     raises = "nok"
 
@@ -36,14 +39,14 @@ class Diagnosis(Check):
 
     def __init__(self, settings: DiagnosisSettings, fitted: Fitted) -> None:
         self._fitted, self._labels = fitted, fitted.card.labels
-        self._layout = fitted.settings(DiagnosisCard)
-        self._scaler = Scaler(self._layout)
+        self._card = fitted.settings(DiagnosisCard)
+        self._scaler = Scaler(self._card)
         self._every = fitted.budget(settings.false_alarm_every)
         self._rule = AnswerRule(
-            fitted.card.calibrations, len(self._labels), self._layout.has_good, self._every, settings.unknown_every
+            fitted.card.calibrations, len(self._labels), self._card.has_good, self._every, settings.unknown_every
         )
-        columns = self._layout.columns
-        self._texts = [place for place, column in enumerate(columns) if column.categories]
+        columns = self._card.columns
+        self._text_columns = [place for place, column in enumerate(columns) if column.categories]
         self._owners = self._scaler.columns.owners
         self._numeric = np.array([not columns[owner].categories for owner in self._owners])
 
@@ -51,17 +54,17 @@ class Diagnosis(Check):
         matrix, faults = self._scaler.columns.matrix(records)
         features = self._scaler.features(matrix)
         remoteness, nearness, lean = self._fitted.run(features, OUTPUTS)
-        sound = np.isfinite(remoteness + nearness + lean).all(axis=1).tolist()
+        is_finite = np.isfinite(remoteness + nearness + lean).all(axis=1).tolist()
         answers = zip(*(answer.tolist() for answer in self._rule(remoteness, nearness, lean)), strict=True)
         scores = remoteness.astype(float).round(4).tolist()
         findings = []
         for row, (nearest, fault, known, good) in enumerate(answers):
-            if faults[row] or not sound[row]:
+            if faults[row] or not is_finite[row]:
                 reason = faults[row] or "the model gave no number"
                 findings.append(Finding(check=KIND, outcome=Outcome.UNJUDGED, reason=reason))
                 continue
             details: dict[str, Any] = {"nearest": self._labels[nearest]}
-            unseen = [self._layout.columns[place].name for place in self._texts if matrix[row, place] == UNSEEN]
+            unseen = [self._card.columns[place].name for place in self._text_columns if matrix[row, place] == UNSEEN]
             if unseen:
                 label, reason = UNKNOWN, f"{unseen[0]} has a value that the model was not trained on"
             elif good:
@@ -71,7 +74,7 @@ class Diagnosis(Check):
                 label = self._labels[fault] if known else UNKNOWN
                 reason = self._reason(self._labels[fault], known, details["channels"])
             outcome = Outcome.NOK if reason else Outcome.OK
-            score = scores[row][0 if self._layout.has_good else fault]
+            score = scores[row][0 if self._card.has_good else fault]
             findings.append(
                 Finding(check=KIND, outcome=outcome, label=label, score=score, reason=reason, details=details)
             )
@@ -82,10 +85,10 @@ class Diagnosis(Check):
         sigmas = np.abs(features) * self._numeric
         return [
             {
-                "channel": self._layout.columns[self._owners[place]].name,
+                "channel": self._card.columns[self._owners[place]].name,
                 "value": float(values[self._owners[place]]),
-                "unit": self._layout.columns[self._owners[place]].unit,
-                "usual": self._layout.mean[place],
+                "unit": self._card.columns[self._owners[place]].unit,
+                "usual": self._card.mean[place],
                 "sigmas": round(float(features[place]), 1),
             }
             for place in np.argsort(-sigmas)[:MAX_NAMED_CHANNELS].tolist()
@@ -95,21 +98,22 @@ class Diagnosis(Check):
     def _reason(self, fault: str, known: bool, channels: list[dict[str, Any]]) -> str:
         if known:
             what = f"looks like the known fault {fault}"
-        elif self._layout.has_good and len(self._labels) == 1:
+        elif self._card.has_good and len(self._labels) == 1:
             what = "unlike the good parts"
+        elif self._card.has_good:
+            what = f"unlike the good parts and every known fault (nearest: {fault})"
         else:
-            what = (
-                f"unlike {'the good parts and ' if self._layout.has_good else ''}every known fault (nearest: {fault})"
-            )
+            what = f"unlike every known fault (nearest: {fault})"
         if channels:
-            return f"{what}: {', '.join(map(_departure, channels))}"
-        return f"{what}: no measurement is far out alone, but their combination is" if self._layout.has_good else what
+            return f"{what}: {', '.join(map(_describe_departure, channels))}"
+        return f"{what}: no measurement is far out alone, but their combination is" if self._card.has_good else what
 
     def summary(self) -> dict[str, Any]:
-        return {"faults": self._labels[int(self._layout.has_good) :], "false_alarm_every": self._every}
+        faults = self._labels[1:] if self._card.has_good else self._labels
+        return {"faults": faults, "false_alarm_every": self._every}
 
 
-def _departure(far: dict[str, Any]) -> str:
+def _describe_departure(far: dict[str, Any]) -> str:
     """Say how far a measurement is from the usual. Beyond some dozens, a count of σ means nothing to anyone."""
     sigmas, side = abs(far["sigmas"]), "above" if far["sigmas"] > 0 else "below"
     size = format_number(sigmas, "σ", digits=2) if sigmas < FAR_SIGMAS else "far"

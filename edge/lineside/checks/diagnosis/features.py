@@ -21,7 +21,7 @@ _FAR = 1e9  # in spreads: any further, and the graph's squares could overflow
 
 
 class DiagnosisCard(Struct, frozen=True, kw_only=True):
-    """The card's settings. Its labels are the classes in the graph's order, and a good class comes first."""
+    """A diagnosis model's settings. Its labels are the classes in the graph's order, with a good class first."""
 
     columns: list[Column]
     has_good: bool
@@ -31,9 +31,11 @@ class DiagnosisCard(Struct, frozen=True, kw_only=True):
 
 
 class Scaler:
-    def __init__(self, layout: DiagnosisCard) -> None:
-        self.columns = Columns(layout.columns)
-        self._mean, self._spread = np.array(layout.mean), np.array(layout.spread)
+    """Makes the graph's input from a matrix of columns."""
+
+    def __init__(self, card: DiagnosisCard) -> None:
+        self.columns = Columns(card.columns)
+        self._mean, self._spread = np.array(card.mean), np.array(card.spread)
 
     def features(self, matrix: Floats) -> Floats:
         """Return the rows in spreads from the mean. That is done here, in float64, to keep a gauge's last digits."""
@@ -47,6 +49,8 @@ def remoteness_key(place: int) -> str:
 
 
 class Answers(NamedTuple):
+    """What the model says of each row. A class is given by its place among the labels."""
+
     nearest: NDArray[np.intp]  # the forced choice among all classes
     fault: NDArray[np.intp]  # the nearest class that is not good
     known: NDArray[np.bool_]  # the row is within that fault's reach
@@ -54,7 +58,10 @@ class Answers(NamedTuple):
 
 
 class AnswerRule:
-    """A row is good unless it is remote from the good sphere or leans to a fault's. The two share the budget."""
+    """Turns the graph's outputs into answers, within the budget of false alarms.
+
+    A row is good unless it is remote from the good sphere, or leans to a fault's. The two share the budget.
+    """
 
     def __init__(
         self,
@@ -64,7 +71,7 @@ class AnswerRule:
         every: float,
         unknown_every: float | None,
     ) -> None:
-        self._faults = slice(int(has_good), None)
+        self._faults = slice(1 if has_good else 0, None)  # their places among the classes
         # Without good parts, the only false alarm there can be is `unknown` for a known fault.
         unknown_every = unknown_every or (UNKNOWN_EVERY if has_good else every)
         self.reach = np.array([calibrations[remoteness_key(c)].threshold(unknown_every) for c in range(classes)])
@@ -79,7 +86,7 @@ class AnswerRule:
     def __call__(self, remoteness: NDArray[Any], nearness: NDArray[Any], lean: NDArray[Any]) -> Answers:
         good = (remoteness[:, 0] <= self.max_remoteness) & (lean[:, 0] <= self.max_lean)
         nearest = _nearest(remoteness, nearness)
-        if len(self.reach) == self._faults.start:
+        if len(self.reach) == self._faults.start:  # the model knows no fault
             return Answers(nearest, nearest, np.zeros(len(good), bool), good)
         fault = self._faults.start + _nearest(remoteness[:, self._faults], nearness[:, self._faults])
         return Answers(nearest, fault, remoteness[np.arange(len(fault)), fault] <= self.reach[fault], good)
@@ -87,5 +94,5 @@ class AnswerRule:
 
 def _nearest(remoteness: NDArray[Any], nearness: NDArray[Any]) -> NDArray[np.intp]:
     """Return the nearest class. Far from every naming sphere all kernels round to 0, and remoteness decides."""
-    felt = nearness.max(axis=1, keepdims=True) > 1e-12
-    return np.asarray(np.where(felt, nearness, -remoteness).argmax(axis=1))
+    is_near_any = nearness.max(axis=1, keepdims=True) > 1e-12
+    return np.asarray(np.where(is_near_any, nearness, -remoteness).argmax(axis=1))

@@ -27,11 +27,14 @@ class VariableMove(Struct, frozen=True):
 
 
 class Moves:
-    """Finds the variables that moved, one by one: the paper's class for each of the 2^k sets would not scale."""
+    """Finds the variables that moved, and says what they did.
+
+    It takes them one by one, since the paper's class for each of the 2^k sets of variables would not scale.
+    """
 
     def __init__(self, card: ProcessCard, baseline: ProcessBaseline) -> None:
         self._card, self._baseline, self._k = card, baseline, len(baseline.centre)
-        self._clear = math.sqrt(2 * math.log(max(self._k, 2))) + 1.1  # rarely the largest of k scores by chance
+        self._clear = math.sqrt(2 * math.log(max(self._k, 2))) + 1.1  # the largest of k scores rarely passes this
         whitened = [np.linalg.solve(window.whiten, window.directions[:, : self._k]) for window in baseline.windows]
         self._overlaps = [shifts.T @ shifts for shifts in whitened]
 
@@ -61,7 +64,7 @@ class Moves:
         return list(strongest.values())
 
     def _shifts(self, scores: Floats, overlap: Floats, rows: int) -> list[VariableMove]:
-        """Take the shift that explains most, then the one that explains most of the rest, and so on."""
+        """Return a window's shifts: the one that explains most, then most of the rest, and so on."""
         left, alone = scores[: self._k].copy(), scores[self._k : 2 * self._k]
         plain = np.flatnonzero(np.abs(alone) > self._clear + 0.5).tolist()
         moves = [VariableMove(at, "high" if alone[at] > 0 else "low", rows, abs(alone[at])) for at in plain]
@@ -79,6 +82,7 @@ class Moves:
         return moves
 
     def name(self, move: VariableMove) -> str:
+        """Return the name of the column that moved."""
         return self._card.columns[self._card.variables[move.variable].column].name
 
     def words(self, moves: list[VariableMove], recent: Floats) -> str:

@@ -11,10 +11,10 @@ from msgspec import Meta, Struct
 from lineside.checks.base import Check, LearnedSettings
 from lineside.checks.model import Fitted
 from lineside.checks.pattern.baseline import MIN_POINTS, Given
-from lineside.checks.pattern.learner import MAX_PARTS, Learner, Learning
+from lineside.checks.pattern.learner import MAX_PARTS, Learner, LearnerState
 from lineside.checks.pattern.model import PatternModel
 from lineside.checks.pattern.sample import AUTOCORRELATIONS
-from lineside.checks.pattern.watch import Watch, Watched
+from lineside.checks.pattern.watch import Watch, WatchState
 from lineside.checks.pattern.windows import WholeWindows
 from lineside.checks.pattern.wording import KIND
 from lineside.core.numbers import format_number
@@ -22,7 +22,7 @@ from lineside.core.records import LEARNING, VALUE, Finding, Outcome, Record
 
 log = logging.getLogger(__name__)
 
-LARGEST = 1e30  # past this it is an error code, and its square would overflow
+LARGEST = 1e30  # a reading past this is an error code, and its square would overflow
 _PIECE = 512  # records at a time, so that the detector's matrices stay in the cache
 _BASELINE_PARTS, _BASELINE_SUBGROUPS = 200, 50  # by default, whichever is more
 _CONTROL_SIGMAS = 3
@@ -30,6 +30,8 @@ _ALL_EQUAL = "all readings so far are the same, so the gauge is stuck or too coa
 
 
 class PatternSettings(LearnedSettings, frozen=True, kw_only=True):
+    """A check of the kind `pattern`."""
+
     takes = "channel"
     shipped_model = "pattern.onnx"
 
@@ -53,8 +55,10 @@ class PatternSettings(LearnedSettings, frozen=True, kw_only=True):
 
 
 class _PatternState(Struct):
-    learned: Learning
-    watched: Watched | None
+    """What the check stores, to carry on after a restart."""
+
+    learned: LearnerState
+    watched: WatchState | None
 
 
 class Pattern(Check):
@@ -93,14 +97,16 @@ class Pattern(Check):
         return Finding(check=KIND, outcome=Outcome.UNJUDGED, reason=record.why_no_number(self._channel))
 
     def _judge_piece(self, watch: Watch, records: Sequence[Record], readings: list[float]) -> list[Finding]:
+        """Judge the readings, and start a new watch if they have changed the baseline."""
         findings = watch.judge(records, readings)
         if not self._learner.learning.frozen:  # a given baseline, whose shape is still to be reviewed
             self._learner.add(readings)
             if self._learner.learning.baseline is not watch.baseline:
-                self._watch = self._new_watch(watch.watched())
+                self._watch = self._new_watch(watch.state())
         return findings
 
     def _learn_piece(self, readings: list[float]) -> list[Finding]:
+        """Add the readings to the baseline, and return findings that say how far learning has come."""
         needed = self._learner.room
         self._learner.add(readings)
         self._watch = self._new_watch(None)
@@ -115,13 +121,14 @@ class Pattern(Check):
             findings[-1] = _still_learning("; ".join([result, "judging starts with the next part", *baseline.notes]), 0)
         return findings
 
-    def _new_watch(self, past: Watched | None) -> Watch | None:
+    def _new_watch(self, past: WatchState | None) -> Watch | None:
+        """Return a watch on the present baseline that carries on from `past`, or None while there is no baseline."""
         if not (baseline := self._learner.learning.baseline):
             return None
         return Watch(self._model, baseline, self._channel, self._subgroup, self._every, past)
 
     def state(self) -> Any:
-        watched = self._watch.watched() if self._watch else None
+        watched = self._watch.state() if self._watch else None
         return msgspec.to_builtins(_PatternState(self._learner.learning, watched))
 
     def restore(self, state: Any) -> None:

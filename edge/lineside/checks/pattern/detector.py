@@ -15,7 +15,7 @@ from msgspec import Struct
 from lineside.checks.pattern.baseline import Baseline
 from lineside.core.records import Floats
 
-WINDOW = 32
+WINDOW = 32  # points
 WILD = 4.0  # a lone surprise beyond this is kept out of the window
 CLIP = 6.0  # no surprise counts for more than this
 _NEUTRAL = (0.0, 1.0)  # a surprise and a square that speak for no pattern
@@ -45,7 +45,7 @@ def bears_out(surprise: float, following: float) -> bool:
     return following * surprise > 0 and abs(following) > max(1.6, abs(surprise) - 3)
 
 
-class Trail(Struct):
+class RecentPoints(Struct):
     """The latest points, oldest first. Both lists end at the newest."""
 
     levels: list[float]  # in sigmas from the mean
@@ -54,15 +54,20 @@ class Trail(Struct):
 
 
 class Detector:
-    def __init__(self, weights: Floats, baseline: Baseline, trail: Trail | None = None) -> None:
-        """A column of `weights` is one pattern's: for each point and its square in turn, and last its log prior."""
+    """Keeps the latest points, and scores the window that ends at each."""
+
+    def __init__(self, weights: Floats, baseline: Baseline, trail: RecentPoints | None = None) -> None:
+        """Start from `trail`, or with no points.
+
+        Each column of `weights` is one pattern's: for each point and its square in turn, and last its log prior.
+        """
         self._weights, self._priors = np.ascontiguousarray(weights[:-1]), np.exp(weights[-1])
         self._mean, self._sigma, self._phi = baseline.mean, baseline.point_sigma, baseline.autocorrelation
         self._gain = 1 / math.sqrt(1 - self._phi**2)
         self._skew_high, self._skew_low = baseline.skew_high, baseline.skew_low
         self._least_square = _least_square(baseline, self._gain)
 
-        trail = trail or Trail([], [])
+        trail = trail or RecentPoints([], [])
         self.levels, self._doubted = trail.levels, trail.doubted
         # A whole window of neutral pairs comes first, and then there is a pair for each level.
         missing = WINDOW + len(trail.levels) - len(trail.pairs) // 2
@@ -101,6 +106,7 @@ class Detector:
         return math.copysign(6 / skew * (math.cbrt(1 + skew * abs(sigmas) / 2) - 1) + skew / 6, sigmas)
 
     def _pair(self, surprise: float) -> tuple[float, float]:
+        """Return what the window holds of a surprise: itself, clipped, and its square."""
         if not -CLIP < surprise < CLIP:
             surprise = math.copysign(CLIP, surprise)
         square = surprise * surprise
@@ -126,10 +132,10 @@ class Detector:
         if (extra := len(self.levels) - points) > 0:
             del self.levels[:extra], self._pairs[: 2 * extra]
 
-    def trail(self, levels: int, surprises: int) -> Trail:
+    def trail(self, levels: int, surprises: int) -> RecentPoints:
         """Return what a new detector needs to carry on, with so many of the newest levels and surprises."""
         pairs = 2 * min(surprises, len(self.levels))
-        return Trail(self.levels[-levels:], self._pairs[len(self._pairs) - pairs :].tolist(), self._doubted)
+        return RecentPoints(self.levels[-levels:], self._pairs[len(self._pairs) - pairs :].tolist(), self._doubted)
 
 
 def _least_square(baseline: Baseline, gain: float) -> float:

@@ -17,9 +17,9 @@ Mark = tuple[str, str]  # a record's id and part
 MEMORY = 256  # points: enough to tell slow wear from a shift
 _LONGEST_LULL = 10  # points
 _POINTS_TO_EARN_LULL = 12  # each time that an alarm has stood this long, it outlasts two more weak points
-_FAINT = 15.0  # a score
-_PEAK_KEPT = 0.98  # from one point to the next
-_YOUNG = WINDOW + 8  # points for which an alarm is looked at often
+_FAINT = 15.0  # an alarm whose score has not peaked above this may have lulls
+_PEAK_KEPT = 0.98  # the share of the peak score that is kept from one point to the next
+_YOUNG = WINDOW + 8  # points for which an alarm is named anew often
 _GOLDEN = 0.618034  # its multiples fill the range from 0 to 1 more evenly than any other number's
 
 
@@ -59,11 +59,15 @@ class StandingDrift(Struct):
         return self.lull > min((self.standing - self.lull) // _POINTS_TO_EARN_LULL * 2, _LONGEST_LULL)
 
     def advance(self, score: float) -> None:
+        """Count one more point, which has this score."""
         self.age, self.standing, self.unnamed = self.age + 1, self.standing + 1, self.unnamed + 1
         self.score, self.peak = score, max(score, _PEAK_KEPT * self.peak)
 
     def is_due_a_look(self) -> bool:
-        """A look costs as much as ten ordinary parts, and the older an alarm, the less a new point tells."""
+        """Whether it is time to name and measure the pattern anew.
+
+        That costs as much as ten ordinary parts, and the older an alarm, the less a new point tells.
+        """
         pause = min(self.standing // 4, 2) if self.standing <= _YOUNG else min(self.standing // 3, REACH)
         # While a pattern fades, the window shows the way back, which must not give it a new name.
         is_fading = self.score <= 0.85 * self.peak - 1.5
@@ -89,6 +93,7 @@ class StandingDrift(Struct):
 
 
 def _family(shape: str) -> str:
+    """Return "level" for any shift or trend, and any other shape as it is."""
     return "level" if shape.startswith(("shift", "trend")) else shape
 
 
@@ -108,5 +113,6 @@ def either_way(baseline: Baseline, level: float) -> float:
 
 
 def _departure(baseline: Baseline, level: float) -> float:
+    """Return how far the gauge reads from its centre when the detector's level is this, in the σ of points."""
     score = level * baseline.point_sigma / baseline.sigma
     return (baseline.reading_at(score) - baseline.reading_at(0)) / baseline.point_sigma

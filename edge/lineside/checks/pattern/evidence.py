@@ -33,7 +33,7 @@ def _waves(length: int) -> Floats:
     return np.concatenate([filling, *(np.sin(2 * np.pi * ages(length, 32) / period) for period in (8, 16))])
 
 
-class _Shapes:
+class _WindowShapes:
     """The shapes that windows of one length are set against.
 
     With a normal prior on its size, a shape's log-likelihood ratio is (|window · shape| + lift)² + offset.
@@ -72,29 +72,29 @@ class _Shapes:
         self.levels = np.array([np.isin(np.arange(length), part) / len(part) for part in parts]).T
 
 
-_shapes = functools.lru_cache(maxsize=8)(_Shapes)
+_window_shapes = functools.lru_cache(maxsize=8)(_WindowShapes)
 
 
 def features(windows: Floats) -> Floats:
     """Return a row of `FEATURES` for each window."""
-    s = _shapes(windows.shape[1])
-    means = np.square(np.abs(windows @ s.shapes) + s.lift) + s.offset
-    ratios = np.concatenate([means, (windows * windows) @ s.quiet_weights + s.quiet_offset], axis=1)
+    known = _window_shapes(windows.shape[1])
+    means = np.square(np.abs(windows @ known.shapes) + known.lift) + known.offset
+    ratios = np.concatenate([means, (windows * windows) @ known.quiet_weights + known.quiet_offset], axis=1)
     best = np.maximum(ratios.max(axis=1, keepdims=True), 0)
-    odds = np.add.reduceat(np.exp(np.maximum(ratios - best, -200)), s.starts, axis=1)
+    odds = np.add.reduceat(np.exp(np.maximum(ratios - best, -200)), known.starts, axis=1)
     against = np.concatenate([best, -np.log(odds)], axis=1)
     against -= against.min(axis=1, keepdims=True)
 
     paper = paper_features(windows)
-    fits = np.square(windows @ s.free)
+    fits = np.square(windows @ known.free)
     step = fits[:, 1:].max(axis=1)
     noise = paper[:, PAPER.index("PMSE")] / 25 + FLOOR
-    levels = windows @ s.levels
+    levels = windows @ known.levels
     contrasts = [
         against[:, 2] - against[:, 1],
-        np.logaddexp.reduce(means[:, s.quarters], axis=1) - means[:, s.starts[2] - 1],
+        np.logaddexp.reduce(means[:, known.quarters], axis=1) - means[:, known.starts[2] - 1],
         (step - fits[:, 0]) / noise / 2,
         levels[:, -1] + levels[:, -2],
     ]
-    place = s.place[fits[:, 1:].argmax(axis=1), None]
+    place = known.place[fits[:, 1:].argmax(axis=1), None]
     return np.concatenate([paper, np.log1p(np.minimum(against, 50)), np.arcsinh(contrasts).T, place, levels], axis=1)

@@ -15,7 +15,7 @@ STATISTICAL = (
     *("mean", "variance", "maximum", "minimum", "range", "median", "variation", "skewness", "kurtosis"),
     *("mean deviation", "mean amplitude", "rms", "waveform factor", "impulse factor"),
 )
-SHAPE = (
+SHAPE = (  # by the paper's abbreviations
     *("B", "RVE", "ACLPI", "ACLMLC", "ALSPI", "ALSLSC", "RACLALS", "PMLC", "PLSC", "PSMLSC", "RDIST", "AASBP"),
     *("ASL", "SRANGE", "ABL", "BRANGE", "REAE", "RVAE", "DABL", "DBRANGE"),
     *("PMSE", "AABPE", "ABDPE", "SASDPE", "SASPE", "REPEPE", "RVPEPE"),
@@ -23,7 +23,7 @@ SHAPE = (
 PAPER = STATISTICAL + SHAPE
 MIN_WINDOW, MAX_WINDOW = 8, 1024  # each quarter needs two points for its line
 PAPER_MEAN, PAPER_SIGMA = 80.0, 5.0  # the ratios to the mean need a level
-FLOOR = 1e-3  # under every denominator: a coarse gauge gives flat windows
+FLOOR = 1e-3  # added to every denominator: a coarse gauge gives flat windows
 
 
 def _line(length: int, points: Floats) -> tuple[Floats, Floats, Floats]:
@@ -71,13 +71,15 @@ _weights = functools.lru_cache(maxsize=8)(_Weights)
 def paper_features(windows: Floats) -> Floats:
     """Return a row of `PAPER` for each window. The centre line is the window's own mean."""
     count, length = windows.shape
-    w = _weights(length)
+    weights = _weights(length)
     x = PAPER_MEAN + PAPER_SIGMA * windows
-    mean = x @ w.average
-    both = np.array([x - mean[:, None], x @ w.residual])  # about the centre line, and about the least-squares line
+    mean = x @ weights.average
+    both = np.array(
+        [x - mean[:, None], x @ weights.residual]
+    )  # about the centre line, and about the least-squares line
     centred, squares = both[0], both * both
     total, error = squares.sum(axis=2)
-    deviation, line_deviation = deviations = np.abs(both) @ w.average
+    deviation, line_deviation = deviations = np.abs(both) @ weights.average
     crossings = (both[..., 1:] * both[..., :-1] < -1e-9).sum(axis=2)
     variance, mse = total / (length - 1), error / (length - 2) + FLOOR
     sd = np.sqrt(variance) + FLOOR
@@ -88,21 +90,21 @@ def paper_features(windows: Floats) -> Floats:
     ordered = np.sort(x, axis=1)
     low, high = ordered[:, 0], ordered[:, -1]
     median = (ordered[:, (length - 1) // 2] + ordered[:, length // 2]) / 2
-    amplitude = np.abs(x) @ w.average + FLOOR
+    amplitude = np.abs(x) @ weights.average + FLOOR
     rms = np.sqrt(mean * mean + total / length)
-    skewness = (squares[0] * centred) @ w.average / sd**3
-    kurtosis = (squares[0] * squares[0]) @ w.average / sd**4
+    skewness = (squares[0] * centred) @ weights.average / sd**3
+    kurtosis = (squares[0] * squares[0]) @ weights.average / sd**4
     steps = np.abs(x[:, 1:] - x[:, :-1])
     distance, step = np.array([np.sqrt(1 + steps * steps), steps]).sum(axis=2) / (length - 1)
 
-    slope, asl, abl, dabl = (centred @ w.single).T
-    slopes = np.sort((centred @ w.slopes).reshape(count, 3, 6))
+    slope, asl, abl, dabl = (centred @ weights.single).T
+    slopes = np.sort((centred @ weights.slopes).reshape(count, 3, 6))
     srange, brange, dbrange = (slopes[..., -1] - slopes[..., 0]).T
-    pair_mse = squares[0] @ w.pair_squares - np.square(centred @ w.pair_lines).sum(axis=1) + FLOOR
+    pair_mse = squares[0] @ weights.pair_squares - np.square(centred @ weights.pair_lines).sum(axis=1) + FLOOR
 
-    explained = np.square(centred @ w.split_lines).reshape(count, w.splits, 4).sum(axis=2)
+    explained = np.square(centred @ weights.split_lines).reshape(count, weights.splits, 4).sum(axis=2)
     pmse = (total - explained.max(axis=1)) / (length - 4) + FLOOR
-    first, second = (w.split_slopes[explained.argmax(axis=1)] @ centred[..., None])[..., 0].T
+    first, second = (weights.split_slopes[explained.argmax(axis=1)] @ centred[..., None])[..., 0].T
     middle = (first + second) / 2
     aabpe, abdpe, off_first, off_second, first, second = np.abs(
         [middle, slope - middle, slope - first, slope - second, first, second]

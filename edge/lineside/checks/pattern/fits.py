@@ -15,6 +15,7 @@ _DECISIVE = 5.0  # a log-likelihood ratio of 150 to 1
 _CYCLE_FREEDOM = 3.0  # what a cycle gains on plain noise by choosing its period and phase
 _SPREAD_WEIGHT = 0.7  # any large pattern is also more scatter, so that counts for less
 _LEAST_VARIANCE = 0.04  # or two equal readings would be boundless evidence of stratification
+_TREND_ERRORS, _TREND_KEPT_ERRORS = 4, 1.5  # standard errors of a slope away from the centre
 _AGES = np.arange(1.0, REACH + 1)
 _PERIODS = 128 / np.concatenate([np.arange(2, 8, 0.5), np.arange(8, 52)])  # from 64 points down to 2.5
 _WAVES = np.exp(2j * np.pi * _AGES / _PERIODS[:, None])
@@ -28,7 +29,7 @@ _UNITS = (_LINEAR / _NORMS).reshape(REACH, -1)
 
 
 class ShapeFit(NamedTuple):
-    """One shape at its likeliest size and onset. The greater of two is the likelier."""
+    """One shape at its likeliest size and onset. Fits compare by their gain, so `max` gives the likeliest."""
 
     gain: float  # log-likelihood ratio
     age: int  # points since the onset, the newest included
@@ -91,5 +92,7 @@ def settled(levels: list[float], earlier: str, autocorrelation: float) -> tuple[
     time = np.arange(len(points)) - (len(points) - 1) / 2
     slope, level = float(time @ points / (time @ time)), float(points[-32:].mean())
     outward = slope * math.copysign(1, level) * math.sqrt(time @ time * (1 - autocorrelation) / (1 + autocorrelation))
-    trend = outward > 4 or (earlier.startswith("trend") and outward > 1.5)  # in standard errors
-    return f"{'trend' if trend else 'shift'}-{'up' if level > 0 else 'down'}", slope if trend else level
+    # A slope must be plain to make a trend, but less so to keep one.
+    is_trend = outward > (_TREND_KEPT_ERRORS if earlier.startswith("trend") else _TREND_ERRORS)
+    side = "up" if level > 0 else "down"
+    return (f"trend-{side}", slope) if is_trend else (f"shift-{side}", level)

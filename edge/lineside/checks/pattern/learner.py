@@ -12,7 +12,7 @@ MAX_PARTS = 10_000
 _FEWEST_POINTS_TO_REUSE = 10
 
 
-class Learning(Struct):
+class LearnerState(Struct):
     """How far the baseline has come. It is stored, so a new field needs a default."""
 
     given: Given
@@ -23,14 +23,17 @@ class Learning(Struct):
 
 
 class Learner:
+    """Learns a baseline from `parts` readings. One that is given is only reviewed, at each of REVIEWS."""
+
     def __init__(self, given: Given, parts: int) -> None:
         self._given, self._parts = given, parts
         self.learns = as_given(given) is None
         self._reviews = [points * given.subgroup for points in REVIEWS if points * given.subgroup <= MAX_PARTS]
         self.learning = self._start([])
 
-    def _start(self, readings: list[float]) -> Learning:
-        return Learning(self._given, readings, as_given(self._given), knows_shapes=True)
+    def _start(self, readings: list[float]) -> LearnerState:
+        """Return the state at the start, with these readings already in hand."""
+        return LearnerState(self._given, readings, as_given(self._given), knows_shapes=True)
 
     @property
     def room(self) -> int:
@@ -65,7 +68,7 @@ class Learner:
         self.learning.baseline = learn(np.array(self.learning.readings), self._given)
         self.learning.frozen = self.learning.baseline is not None
 
-    def restore(self, old: Learning) -> bool:
+    def restore(self, old: LearnerState) -> bool:
         """Take up what still holds of an earlier state. Return whether its settings were the same, so that all does."""
         if old.given == self._given:
             self.learning = old

@@ -21,7 +21,9 @@ KNOWN = 0  # stands for a baseline that was given, among the sizes of learned on
 _FARTHEST_SIGMAS = 1e4  # the features' squares must fit a float32
 
 
-class ModelSettings(Struct, frozen=True, kw_only=True):
+class PatternCard(Struct, frozen=True, kw_only=True):
+    """A pattern model's settings."""
+
     window: int  # the namer's
     columns: list[Column] = []  # of a window that comes as one row
     good: str  # the label of a window in control; empty if the training data had none
@@ -32,12 +34,14 @@ class ModelSettings(Struct, frozen=True, kw_only=True):
     baselines: list[int]  # sizes, in points, that there is a calibration for
 
     def in_sigmas(self, windows: Floats) -> Floats:
+        """Return the windows in σ from the centre of the training data."""
         reach = _FARTHEST_SIGMAS * self.sigma
         bounded: Floats = windows.clip(self.centre - reach, self.centre + reach)
         return (bounded - self.centre) / self.sigma
 
 
 def calibration_name(points: int) -> str:
+    """Return the key in the card of the calibration for a baseline of so many points."""
     return "given" if points == KNOWN else f"learned from {points}"
 
 
@@ -49,9 +53,11 @@ def _shared(detector: bytes) -> Floats:
 
 
 class PatternModel:
+    """Gives the detector's weights and thresholds, and names windows."""
+
     def __init__(self, fitted: Fitted) -> None:
         self._fitted, self.labels = fitted, fitted.card.labels
-        self.settings = fitted.settings(ModelSettings)
+        self.settings = fitted.settings(PatternCard)
         if fitted.model.session.get_inputs()[0].shape[1] != len(FEATURES):
             raise UserError(f"{fitted.model.name}: it was made for other features; train it again")
         # A real window, so that the first alarm finds the features' matrices built.
@@ -76,4 +82,5 @@ class PatternModel:
         if self.settings.standardised:
             window = self.settings.in_sigmas((window - window.mean()) / (window.std() or 1.0))
         votes = zip(self.votes(window[None])[0].tolist(), self.labels, strict=True)
-        return max(vote for vote in votes if vote[1] != self.settings.good)[1]
+        _, winner = max((count, label) for count, label in votes if label != self.settings.good)
+        return winner

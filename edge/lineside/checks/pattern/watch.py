@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from lineside.checks.pattern.baseline import Baseline
-from lineside.checks.pattern.detector import WILD, WINDOW, Detector, Trail, bears_out, wild_limit
+from lineside.checks.pattern.detector import WILD, WINDOW, Detector, RecentPoints, bears_out, wild_limit
 from lineside.checks.pattern.drift import MEMORY, Mark, StandingDrift
 from lineside.checks.pattern.fits import REACH
 from lineside.checks.pattern.model import PatternModel
@@ -22,7 +22,7 @@ _DRIFT_POINTS = 16  # the latest ones, which show how far a standing drift reach
 _OK = Outcome.OK  # looking a member up on its enum is slow enough to show in the live path
 
 
-class Run(Struct):
+class EqualReadings(Struct):
     """The latest readings that were all the same."""
 
     reading: float = 0.0
@@ -30,19 +30,27 @@ class Run(Struct):
     onset: Mark = ("", "")
 
 
-class Watched(Struct):
+class WatchState(Struct):
     """What a watch remembers. It is stored, so a new field needs a default."""
 
-    trail: Trail
+    trail: RecentPoints
     marks: list[Mark]  # of each recent point's first record
     group: list[float]  # the readings of a subgroup that is not yet full
     drift: StandingDrift | None
-    run: Run = field(default_factory=Run)
+    run: EqualReadings = field(default_factory=EqualReadings)
 
 
 class Watch:
+    """Passes readings to the detector and keeps the standing alarm. It also reports outliers and a stuck gauge."""
+
     def __init__(
-        self, model: PatternModel, baseline: Baseline, channel: str, subgroup: int, every: float, past: Watched | None
+        self,
+        model: PatternModel,
+        baseline: Baseline,
+        channel: str,
+        subgroup: int,
+        every: float,
+        past: WatchState | None,
     ) -> None:
         self._model, self.baseline, self._subgroup = model, baseline, subgroup
         self._wording = Wording(channel, baseline, subgroup)
@@ -58,18 +66,18 @@ class Watch:
         self._release = min(model.settings.release, self.threshold)
         self.stuck_from = baseline.repeats.stuck_from(every / _STUCK_SHARE) if baseline.repeats else math.inf
 
-        past = past or Watched(Trail([], []), [], [], None)
+        past = past or WatchState(RecentPoints([], []), [], [], None)
         self._memory = max(MEMORY, model.settings.window)
         self._detector = Detector(model.detector, baseline, past.trail)
         self._marks, self._group, self._drift, self._run = past.marks, past.group, past.drift, past.run
 
-    def watched(self) -> Watched:
+    def state(self) -> WatchState:
         """Return a copy of all that later findings depend on. Only a standing alarm looks far back."""
         surprises = max(WINDOW, self._model.settings.window)
         levels = max(REACH, surprises, min(self._drift.standing, MEMORY) if self._drift else 0)
         drift = replace(self._drift) if self._drift else None
         trail = self._detector.trail(levels, surprises)
-        return Watched(trail, self._marks[-REACH - 1 :], self._group[:], drift, replace(self._run))
+        return WatchState(trail, self._marks[-REACH - 1 :], self._group[:], drift, replace(self._run))
 
     def judge_one(self, record: Record, reading: float) -> Finding:
         """Return `judge([record], [reading])[0]` with less work: live, parts come one at a time."""
@@ -90,7 +98,7 @@ class Watch:
             self._forget_old_points()
         points, in_subgroup = len(detector.levels), len(group)
         marked = len(marks) - 1 if group else len(marks)  # the points that are whole
-        push = detector.push if subgroup == 1 else self._gather
+        push = detector.push if subgroup == 1 else self._add_to_subgroup
         wilds = []
         for record, reading in zip(records, map(self.baseline.as_normal, readings), strict=True):
             if not group:
@@ -122,12 +130,13 @@ class Watch:
                 self._drift.advance(self._drift.score)
             return None
         if self._drift or score > self.threshold or (score > 0 and self._bears_out_wild_point(points)):
-            self._follow(score, points, marked)
+            self._update_drift(score, points, marked)
         return score
 
     def _finding(
         self, record: Record, reading: float, wild: float, score: float | None, points: int, in_subgroup: int
     ) -> Finding:
+        """Return one reading's finding: an outlier, the standing drift, a stuck gauge or `ok`, in that order."""
         run = self._run
         if reading == run.reading and run.length:
             run.length += 1
@@ -144,7 +153,7 @@ class Watch:
             return self._wording.stuck(record, reading, run.onset, run.length)
         return Finding(check=KIND, outcome=_OK, score=score)
 
-    def _gather(self, reading: float) -> float:
+    def _add_to_subgroup(self, reading: float) -> float:
         """Do for one reading of a subgroup what `Detector.push` does. A lone wild one is left out of the mean."""
         mean, sigma, group = self.baseline.mean, self.baseline.sigma, self._group
         group.append(reading)
@@ -174,7 +183,8 @@ class Watch:
         """Whether the point before was wild and has been let in, so that its warning goes on as a drift."""
         return any(abs(surprise) > self._wild_limit for surprise in self._detector.surprises(points - 1, 1))
 
-    def _follow(self, score: float, points: int, marked: int) -> None:
+    def _update_drift(self, score: float, points: int, marked: int) -> None:
+        """Start, keep or end the standing alarm with this score, and name its pattern when that is due."""
         if self._drift and self._drift.ends(is_weak=score < self._release):
             self._drift = None
             return

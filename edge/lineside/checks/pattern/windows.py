@@ -11,6 +11,8 @@ from lineside.core.records import Finding, Outcome, Record
 
 
 class WholeWindows(Check):
+    """Gives each record the label of its window, and warns unless that is the good one."""
+
     def __init__(self, model: PatternModel) -> None:
         self._model, self._columns = model, Columns(model.settings.columns)
 

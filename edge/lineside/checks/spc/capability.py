@@ -9,7 +9,7 @@ from lineside.checks.spc.shape import NORMAL, OBSERVED, Shape, shape_of
 from lineside.core.records import Floats
 
 CAPABLE = 1.33  # the Ppk that customers usually ask for
-_Z95 = 1.959964
+_Z95 = 1.959964  # 95 % of a normal distribution lies within so many σ of its mean
 
 
 class Indices(Struct, frozen=True):
@@ -45,8 +45,8 @@ class Capability(Struct, frozen=True, kw_only=True):
     if_normal: Indices  # by the formulas for normal values, to compare with a package that does not look at the shape
 
 
-class _Room(Struct, frozen=True):
-    """The room that the limits leave, over the room that the process takes."""
+class _Ratios(Struct, frozen=True):
+    """The room that the limits leave, divided by the room that the process takes: in all, and on each side."""
 
     both: float | None
     lower: float | None
@@ -67,8 +67,8 @@ def capability(values: Floats, sigma_within: float, low: float | None, high: flo
     count, mean, sigma_overall = len(values), float(values.mean()), float(values.std(ddof=1))
     below = 0 if low is None else int((values < low).sum())
     above = 0 if high is None else int((values > high).sum())
-    within = _room(mean, 3 * sigma_within, 3 * sigma_within, low, high)
-    overall = _room(mean, 3 * sigma_overall, 3 * sigma_overall, low, high)
+    within = _ratios(mean, 3 * sigma_within, 3 * sigma_within, low, high)
+    overall = _ratios(mean, 3 * sigma_overall, 3 * sigma_overall, low, high)
     if_normal = Indices(within.both, within.least, overall.both, overall.least)
 
     shape = shape_of(values)
@@ -107,32 +107,33 @@ def capability(values: Floats, sigma_within: float, low: float | None, high: flo
 
 
 def _by_percentiles(
-    shape: Shape, if_normal: _Room, low: float | None, high: float | None, below: int, above: int
-) -> tuple[_Room, str]:
+    shape: Shape, if_normal: _Ratios, low: float | None, high: float | None, below: int, above: int
+) -> tuple[_Ratios, str]:
     """Return the indices of values that are not normal, and the method's name."""
     bottom, median, top = shape.percentiles
-    room = _room(median, median - bottom, top - median, low, high)
+    ratios = _ratios(median, median - bottom, top - median, low, high)
     if shape.name == OBSERVED:
         method = "observed percentiles (ISO 22514), as no distribution fits"
     else:
         method = f"percentiles of a {shape.name} distribution (ISO 22514)"
     # A runout's "0 to 0.05" has one limit. Its values crowd against zero, which no part can pass.
     if low == 0 and high is not None and not below and median - bottom < top - median:
-        room = _Room(None, None, room.upper)
+        ratios = _Ratios(None, None, ratios.upper)
         method += "; the lower limit is a natural zero"
     # A percentile says how far out a second heap of parts lies, but not how many are in it.
     if shape.name == OBSERVED and (below or above):
-        lower = _least(room.lower, if_normal.lower) if below else room.lower
-        upper = _least(room.upper, if_normal.upper) if above else room.upper
-        if _least(lower, upper) != room.least:
+        lower = _least(ratios.lower, if_normal.lower) if below else ratios.lower
+        upper = _least(ratios.upper, if_normal.upper) if above else ratios.upper
+        if _least(lower, upper) != ratios.least:
             method = "mean and σ, as no distribution fits and the observed percentiles would flatter"
-        room = _Room(room.both, lower, upper)
-    return room, method
+        ratios = _Ratios(ratios.both, lower, upper)
+    return ratios, method
 
 
-def _room(centre: float, reach_down: float, reach_up: float, low: float | None, high: float | None) -> _Room:
+def _ratios(centre: float, reach_down: float, reach_up: float, low: float | None, high: float | None) -> _Ratios:
+    """Return the ratios of a process that reaches so far down and up from its centre."""
     reach = reach_down + reach_up
-    return _Room(
+    return _Ratios(
         None if low is None or high is None or not reach else (high - low) / reach,
         None if low is None or not reach_down else (centre - low) / reach_down,
         None if high is None or not reach_up else (high - centre) / reach_up,

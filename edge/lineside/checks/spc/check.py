@@ -21,6 +21,8 @@ _FALSE_ALARM_EVERY = {1: 371, 2: 511, 3: 419, 4: 602, 5: 499, 6: 267, 7: 971, 8:
 
 
 class SpcSettings(CheckSettings, frozen=True, kw_only=True):
+    """A check of the kind `spc`."""
+
     takes = "channel"
 
     mean: float
@@ -43,7 +45,7 @@ _IN_CONTROL = Finding(check="spc", outcome=Outcome.OK)
 
 
 class Spc(Check):
-    """Keeps the few latest readings that the rules look back on."""
+    """Tries the rules on each reading, and keeps the few latest ones that they look back on."""
 
     def __init__(self, settings: SpcSettings) -> None:
         self._settings = settings

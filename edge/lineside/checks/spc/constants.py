@@ -25,7 +25,7 @@ D3 = np.array([
 
 
 def c4(sizes: NDArray[np.intp]) -> Floats:
-    """The mean of a subgroup's standard deviation, in σ."""
+    """Return, for each size, the mean of a subgroup's standard deviation in σ."""
     distinct, where = np.unique(sizes, return_inverse=True)
     factors = [
         math.sqrt(2 / (n - 1)) * math.exp(math.lgamma(n / 2) - math.lgamma((n - 1) / 2)) if n > 1 else math.nan

@@ -34,7 +34,7 @@ class Distribution(Protocol):
     def quantiles(self, shares: Floats) -> Floats: ...
 
 
-class Fit(Struct, frozen=True):
+class DistributionFit(Struct, frozen=True):
     name: str
     distribution: Distribution
     parameters: int
@@ -100,7 +100,7 @@ class Mirrored(Struct, frozen=True):
         return -self.original.quantiles(1 - shares)
 
 
-def skewed_fits(values: Floats) -> Iterator[Fit]:
+def skewed_fits(values: Floats) -> Iterator[DistributionFit]:
     """Fit each skewed distribution that these sorted values could come from."""
     has_long_lower_tail = float(np.mean((values - values.mean()) ** 3)) < 0
     for sign in (1, -1):
@@ -114,12 +114,14 @@ def skewed_fits(values: Floats) -> Iterator[Fit]:
             fits += [fit_lognormal(sizes, starts), fit_weibull(sizes, starts)]
         for fit in fits:
             if sign < 0:
-                yield Fit(f"mirrored {fit.name}", Mirrored(fit.distribution), fit.parameters, fit.log_likelihood)
+                yield DistributionFit(
+                    f"mirrored {fit.name}", Mirrored(fit.distribution), fit.parameters, fit.log_likelihood
+                )
             else:
                 yield fit
 
 
-def fit_lognormal(values: Floats, starts: Floats) -> Fit:
+def fit_lognormal(values: Floats, starts: Floats) -> DistributionFit:
     """Fit a lognormal distribution that begins at the likeliest of `starts`."""
     logs = np.log(values - starts[:, None])
     means, sigmas = logs.mean(axis=1), logs.std(axis=1, ddof=1)  # n - 1, as in statistics packages
@@ -130,7 +132,7 @@ def fit_lognormal(values: Floats, starts: Floats) -> Fit:
     return _named("lognormal", found, starts, log_densities[best])
 
 
-def fit_weibull(values: Floats, starts: Floats) -> Fit:
+def fit_weibull(values: Floats, starts: Floats) -> DistributionFit:
     """Fit a Weibull distribution that begins at the likeliest of `starts`."""
     logs = np.log(values - starts[:, None])
     top = logs[:, -1:]
@@ -151,7 +153,7 @@ def fit_weibull(values: Floats, starts: Floats) -> Fit:
     return _named("Weibull", found, starts, log_densities[best])
 
 
-def fit_folded_normal(values: Floats) -> Fit:
+def fit_folded_normal(values: Floats) -> DistributionFit:
     """Fit by expectation and maximisation: each round gives every value the sign that it probably had."""
     mean, mean_square = values.mean(), np.mean(values**2)
     for _ in range(_FOLDING_ROUNDS):
@@ -159,7 +161,7 @@ def fit_folded_normal(values: Floats) -> Fit:
     sigma = np.sqrt(mean_square - mean**2)
     either_sign = np.logaddexp(-0.5 * ((values - mean) / sigma) ** 2, -0.5 * ((values + mean) / sigma) ** 2)
     log_likelihood = float(np.sum(either_sign - np.log(sigma) - _LOG_ROOT_2PI))
-    return Fit("folded normal", FoldedNormal(Normal(float(mean), float(sigma))), 2, log_likelihood)
+    return DistributionFit("folded normal", FoldedNormal(Normal(float(mean), float(sigma))), 2, log_likelihood)
 
 
 def _likeliest_start(log_densities: Floats, shares_below_smallest: Floats) -> int:
@@ -172,10 +174,10 @@ def _likeliest_start(log_densities: Floats, shares_below_smallest: Floats) -> in
     return int(np.nan_to_num(likelihoods, nan=-np.inf).argmax())
 
 
-def _named(name: str, distribution: Distribution, starts: Floats, log_densities: Floats) -> Fit:
+def _named(name: str, distribution: Distribution, starts: Floats, log_densities: Floats) -> DistributionFit:
     if len(starts) > 1:
-        return Fit(f"three-parameter {name}", distribution, 3, float(log_densities.sum()))
-    return Fit(name, distribution, 2, float(log_densities.sum()))
+        return DistributionFit(f"three-parameter {name}", distribution, 3, float(log_densities.sum()))
+    return DistributionFit(name, distribution, 2, float(log_densities.sum()))
 
 
 def _log_distance(values: Floats, start: float) -> Floats:

@@ -22,12 +22,14 @@ def _directions(z: Floats) -> Floats:
 
 
 def _rises(z: Floats) -> Flags:
+    """Flag the points that are higher than the one before."""
     rises = np.zeros(z.shape, dtype=bool)
     rises[..., 1:] = _directions(z) > 0
     return rises
 
 
 def _turns(z: Floats) -> Flags:
+    """Flag the points whose step goes the other way than the step before."""
     steps = _directions(z)
     turns = np.zeros(z.shape, dtype=bool)
     turns[..., 2:] = steps[..., 1:] * steps[..., :-1] < 0
@@ -35,7 +37,10 @@ def _turns(z: Floats) -> Flags:
 
 
 class Rule(Struct, frozen=True):
-    """A point breaks it when `test` holds for that point, and for `needed` of the `window` points that end with it."""
+    """One of Nelson's rules.
+
+    A point breaks it when `test` holds for that point, and for `needed` of the `window` points that end with it.
+    """
 
     text: str
     test: Callable[[Floats], Flags]

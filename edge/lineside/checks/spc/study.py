@@ -14,6 +14,8 @@ MAX_USUAL_RANGE_SIZE = 9  # from ten on, textbooks turn to the standard deviatio
 
 
 class Study(Struct, frozen=True):
+    """All that the method found in one series."""
+
     charts: Charts
     starts: Sizes  # each point's first value
     baseline: Flags  # by point
@@ -44,15 +46,21 @@ def study(
     """
     sizes = np.diff(starts, append=len(values))
     if kind is None:
-        kind = "i-mr" if sizes.max() == 1 else "xbar-r" if sizes.max() <= MAX_USUAL_RANGE_SIZE else "xbar-s"
+        kind = _usual_kind(int(sizes.max()))
     if kind == "i-mr":
         charts = individuals(values, baseline, mean=mean, sigma=sigma)
     else:
         charts = subgroups(values, starts, kind, baseline, mean=mean, sigma=sigma)
     charts = above_natural_zero(charts, values, low)
     chosen = values[np.repeat(baseline, sizes) & ~np.isnan(values)]
-    able = capability(chosen, charts.sigma, low, high) if len(chosen) > 1 else None
-    return Study(charts, starts, baseline, *try_rules(charts, rules), able)
+    of_baseline = capability(chosen, charts.sigma, low, high) if len(chosen) > 1 else None
+    return Study(charts, starts, baseline, *try_rules(charts, rules), of_baseline)
+
+
+def _usual_kind(largest_subgroup: int) -> Kind:
+    if largest_subgroup == 1:
+        return "i-mr"
+    return "xbar-r" if largest_subgroup <= MAX_USUAL_RANGE_SIZE else "xbar-s"
 
 
 def try_rules(charts: Charts, rules: Sequence[int]) -> tuple[dict[int, Flags], Flags]:
