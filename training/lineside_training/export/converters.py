@@ -1,4 +1,4 @@
-"""The kernel machines for users of skl2onnx itself.
+"""Converters that let skl2onnx itself write lineside's fast kernel machines.
 
 Importing this registers `SVDD`. skl2onnx has its own converter for `SVC`, so the faster one is asked for by name:
 
@@ -19,6 +19,7 @@ from lineside_training.export.graph import FEATURES, Graph, renamed
 
 
 def _svdd_outputs(scope: Any, model: SVDD, inputs: Any, custom_parsers: Any = None) -> Any:
+    """Declare an SVDD's outputs to skl2onnx."""
     operator = scope.declare_local_operator("LinesideSVDD", model)
     operator.inputs = inputs
     operator.outputs.append(scope.declare_local_variable("label", Int64TensorType()))
@@ -32,7 +33,7 @@ def _svdd_shapes(operator: Any) -> None:
 
 
 def _convert_svdd(scope: Any, operator: Any, container: Any) -> None:
-    """`predict` and `decision_function`, as skl2onnx gives them for OneClassSVM."""
+    """Write `predict` and `decision_function`, as skl2onnx gives them for OneClassSVM."""
     graph = Graph(operator.raw_operator.n_features_in_)
     scores = kernels.svdd(graph, operator.raw_operator)
     sides = (graph.constant(side, np.int64) for side in (1, -1))
@@ -42,7 +43,7 @@ def _convert_svdd(scope: Any, operator: Any, container: Any) -> None:
 
 
 def _convert_svc(scope: Any, operator: Any, container: Any) -> None:
-    """`predict`, and in place of probabilities each class's votes. Labels are whole numbers."""
+    """Write `predict`, and in place of probabilities each class's votes. Labels must be whole numbers."""
     svc = operator.raw_operator
     if svc.classes_.dtype.kind not in "iu":
         raise ValueError(f"the classes must be whole numbers, not {svc.classes_.dtype}")

@@ -32,6 +32,7 @@ def _shape(operator: Any) -> None:
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
+    """Write all the trees as one node, in which each leaf adds its tree's weight to the class that it votes for."""
     forest = operator.raw_operator
     lists: dict[str, list[Any]] = defaultdict(list)
     for number, (estimator, weight) in enumerate(zip(forest.estimators_, forest.weights_, strict=True)):

@@ -6,6 +6,7 @@ graph.expect(rows, margin=pipeline.decision_function(rows))
 held_out_scores = graph.run(held_out)["margin"]
 """
 
+import math
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from lineside.core.errors import UserError
 FEATURES = "features"
 OPSETS = {"": 21, "ai.onnx.ml": 3}
 IR_VERSION = 10
-MAX_PROBE_ROWS = 1000
+MAX_PROBE_ROWS = 1000  # of one expectation
 _BATCH_ROWS = 2048  # bounds the kernel matrix
 
 
@@ -32,6 +33,8 @@ class Disagreement(UserError):
 
 @dataclass(frozen=True)
 class Expectation:
+    """What one output must be for some rows. See `Graph.expect`."""
+
     features: NDArray[np.float32]
     output: str
     values: NDArray[Any]
@@ -39,12 +42,15 @@ class Expectation:
     share: float
 
     def check(self, exported: NDArray[Any]) -> None:
+        """Raise Disagreement unless the exported graph's output is near enough to the expected values."""
         if exported.size != self.values.size:
             raise Disagreement(f"no model is written: the graph's {self.output!r} has the wrong shape")
         rows = len(self.features)
         got, wanted = exported.reshape(rows, -1).astype(float), self.values.reshape(rows, -1).astype(float)
         allowed = self.tolerance * (np.abs(wanted) + wanted.std()) + 1e-6
-        if (wrong := int((~(np.abs(got - wanted) <= allowed)).any(axis=1).sum())) > self.share * rows:
+        agrees = (np.abs(got - wanted) <= allowed).all(axis=1)  # a NaN does not
+        wrong = int((~agrees).sum())
+        if wrong > self.share * rows:
             raise Disagreement(
                 f"no model is written: the graph's {self.output!r} differs from the estimator's on {wrong} of "
                 f"{rows} rows, by up to {np.abs(got - wanted).max():.3g}"
@@ -67,6 +73,7 @@ class Graph:
         return f"t{self._names}"
 
     def constant(self, value: ArrayLike, dtype: DTypeLike = np.float32) -> str:
+        """Add a constant, and return its name."""
         self._constants.append(numpy_helper.from_array(np.asarray(value, dtype), self._name()))
         return self._constants[-1].name
 
@@ -82,6 +89,7 @@ class Graph:
         return results
 
     def columns(self, tensor: str, which: ArrayLike) -> str:
+        """Add some columns of a tensor, and return their name."""
         return self.op("Gather", tensor, self.constant(which, np.int64), axis=1)
 
     def convert(self, estimator: Any, tensor: str = FEATURES, **options: Any) -> list[str]:
@@ -102,6 +110,7 @@ class Graph:
         return [prefix + output.name for output in made.output]
 
     def output(self, name: str, tensor: str, dtype: DTypeLike = np.float32) -> None:
+        """Make a tensor one of the graph's outputs."""
         self._outputs[name] = (tensor, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def expect(self, features: ArrayLike, *, tolerance: float = 1e-3, share: float = 0, **outputs: ArrayLike) -> None:
@@ -111,7 +120,7 @@ class Graph:
         steps such as a tree's, which rounding can tip.
         """
         rows = np.asarray(features, np.float32)
-        some = slice(None, None, -(-len(rows) // MAX_PROBE_ROWS))
+        some = slice(None, None, math.ceil(len(rows) / MAX_PROBE_ROWS))
         for name, values in outputs.items():
             self.expectations.append(Expectation(rows[some], name, np.asarray(values)[some], tolerance, share))
 
@@ -155,5 +164,6 @@ def renamed(
 
 
 def as_model(graph: onnx.GraphProto) -> onnx.ModelProto:
+    """Wrap a graph as a model, with the versions that the box reads."""
     opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
     return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="lineside")

@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
@@ -35,13 +36,13 @@ def svm(graph: Graph, model: Any, tensor: str = FEATURES) -> str:
 
 
 def votes(graph: Graph, decisions: str, classes: int) -> str:
-    """Add the pairs that each class wins, from the output of `svm`. The first of the highest is `predict`'s answer."""
+    """Add how many pairs each class wins, from the output of `svm`. `predict` answers with the first of the most."""
     pairs = list(combinations(range(classes), 2)) if classes > 2 else [(1, 0)]  # scikit-learn flips a lone pair
     swing, start = np.zeros((len(pairs), classes)), np.zeros(classes)
     for pair, (winner, loser) in enumerate(pairs):
         swing[pair, winner], swing[pair, loser] = 1, -1
         start[loser] += 1
-    return graph.op("Gemm", graph.op("Cast", graph.op("Greater", decisions, 0.0), to=1), swing, start)
+    return graph.op("Gemm", graph.op("Cast", graph.op("Greater", decisions, 0.0), to=TensorProto.FLOAT), swing, start)
 
 
 def svdd(graph: Graph, model: Any, tensor: str = FEATURES) -> str:

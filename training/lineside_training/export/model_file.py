@@ -60,12 +60,14 @@ def graphs_of(model: Model) -> list[onnx.GraphProto]:
 
 
 def _plain(value: Any) -> Any:
+    """Turn numpy's values into Python's own, for the card's JSON."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     raise NotImplementedError(f"a card cannot hold {type(value)}")
 
 
 def _joined(graphs: Sequence[onnx.GraphProto]) -> onnx.GraphProto:
+    """Return one graph that holds them all, and runs the one that its `program` input chooses."""
     if any(graph.output != graphs[0].output for graph in graphs[1:]):
         raise ValueError("every program's graph must have the same outputs")
     joined = _choice(graphs, 0, len(graphs), "")

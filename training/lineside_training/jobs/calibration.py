@@ -1,4 +1,4 @@
-"""From the scores of held-out good records to a threshold for every budget.
+"""Turns the scores of held-out good records into a threshold for every budget.
 
 Whatever their distribution, a new good record scores above the k-th highest of n with probability k / (n + 1).
 That gives the threshold as far as the data reaches. Beyond it the tail is extrapolated, with more margin for less data.

@@ -14,7 +14,10 @@ from lineside.reports.drawing.html import Html, table
 def calibration_chart(
     calibration: Calibration, scores: ArrayLike, every: float, score: str = "score", records: int = 1
 ) -> Html:
-    """The threshold for each budget, over the held-out good scores that it came from, each the highest of `records`."""
+    """Draw the threshold for each budget, over the held-out good scores that it came from.
+
+    Each score is the highest of so many `records`.
+    """
     falling = np.sort(np.ravel(scores))[::-1]
     rarity = records * (len(falling) + 1) / np.arange(1, len(falling) + 1)
     budgets, thresholds = np.array(calibration.every), np.array(calibration.thresholds)
@@ -31,7 +34,7 @@ def calibration_chart(
 
 
 def caught_chart(calibration: Calibration, faults: Mapping[str, ArrayLike], every: float) -> Html:
-    """Caught against false alarms, from the held-out scores of each kind of fault."""
+    """Draw the share caught against false alarms, from the held-out scores of each kind of fault."""
     budgets = np.array([budget for budget in calibration.every if budget <= 10 * every])
     thresholds = [calibration.threshold(budget) for budget in budgets]
     chart = Chart(
@@ -44,7 +47,7 @@ def caught_chart(calibration: Calibration, faults: Mapping[str, ArrayLike], ever
 
 
 def confusion_table(truth: Sequence[str], said: Sequence[str]) -> Html:
-    """A row for each true label, and a column for each answer."""
+    """Return a table of counts, with a row for each true label and a column for each answer."""
     counts, totals = Counter(zip(truth, said, strict=True)), Counter(truth)
     labels = sorted(totals)
     answers = labels + sorted(set(said) - set(labels))

@@ -8,8 +8,11 @@ from lineside.reports.drawing.html import Html
 
 
 @dataclass(frozen=True)
-class Told:
-    """Each field goes to the field of `Fit` with its name, and `performance` into the card."""
+class Description:
+    """The verdict, sentences and report of one fitted model.
+
+    Each field goes to the field of `Fit` with its name, and `performance` into the card.
+    """
 
     fitness: Fitness
     summary: list[str]

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 
 from lineside.checks.model import Card, Fitness
+from lineside.core.text import capitalised
 from lineside.reports.drawing.html import Html, facts, page, paragraph, section, tag, warning
 from lineside_training.jobs.programs import ProgramFit, positions_words
 
@@ -13,8 +14,7 @@ def heading(program: str, positions: Sequence[str]) -> str:
     words = [f"program {program}"] if program else []
     if positions:
         words.append(positions_words(positions))
-    text = ", ".join(words)
-    return text[:1].upper() + text[1:]
+    return capitalised(", ".join(words))
 
 
 def verdicts(programs: Mapping[str, ProgramFit]) -> Iterator[tuple[str, Fitness]]:

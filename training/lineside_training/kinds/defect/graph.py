@@ -11,7 +11,7 @@ from lineside_training.kinds.defect.search import FOREST, FOREST_FLOOR, SVM, Ens
 
 
 def ensemble_graph(ensemble: Ensemble, weights: Floats, offset: float) -> Graph:
-    """Its `score` is `ensemble.scores(...) @ weights + offset`."""
+    """Return the graph whose `score` is `ensemble.scores(...) @ weights + offset`."""
     graph = Graph(len(ensemble.inputs.order))
     scores = [_member(graph, name, member) for name, member in ensemble.members.items()]
     graph.output("score", graph.op("Gemm", graph.op("Concat", *scores, axis=1), weights[:, None], [offset]))
@@ -19,6 +19,7 @@ def ensemble_graph(ensemble: Ensemble, weights: Floats, offset: float) -> Graph:
 
 
 def _member(graph: Graph, name: str, member: Any) -> str:
+    """Add one member's score, as `Ensemble.scores` gives it."""
     if name == SVM:
         return kernels.svm(graph, member.svm_, graph.columns(FEATURES, np.arange(member.svm_.n_features_in_)))
     if name == FOREST:

@@ -15,6 +15,7 @@ Mask = NDArray[np.bool_]
 PAIRED_COLUMNS = 8  # the most telling; pairs of all would grow as the square, and some would fit by luck
 MAX_PAIRS = 6
 MIN_PAIR_SHARE = 0.04  # of all that the columns and pairs explain
+_CHOOSING_ROWS = (3000, 1000)  # the most good parts and defects that the choice looks at
 
 
 def thinned(defect: Mask, goods: int, defects: int) -> NDArray[np.intp]:
@@ -25,6 +26,7 @@ def thinned(defect: Mask, goods: int, defects: int) -> NDArray[np.intp]:
 
 
 def balancing(defect: Mask) -> Floats:
+    """Return a weight for each row, so that the defects together count as much as the good parts."""
     return np.asarray(np.where(defect, 0.5 / defect.mean(), 0.5 / (1 - defect.mean())))
 
 
@@ -35,7 +37,8 @@ def plain_inputs(matrix: Floats) -> Inputs:
 
 
 def fit_inputs(matrix: Floats, defect: Mask, paired: bool) -> Inputs:
-    rows = thinned(defect, 3000, 1000)
+    """Choose the inputs and their order of merit. With `paired`, telling pairs of columns are added."""
+    rows = thinned(defect, *_CHOOSING_ROWS)
     matrix, defect = matrix[rows], defect[rows]
     inputs = plain_inputs(matrix)
     filled, order = Preparer(inputs).filled(matrix), _by_merit(inputs, matrix, defect)
@@ -46,6 +49,7 @@ def fit_inputs(matrix: Floats, defect: Mask, paired: bool) -> Inputs:
 
 
 def _scaled(filled: Floats, usual: list[float], pairs: list[Pair], order: list[int]) -> Inputs:
+    """Return these inputs, each with a centre and a scale that its farthest 1 % on either side do not sway."""
     values = with_pairs(filled, pairs)[:, order]
     tamed = np.clip(values, *np.quantile(values, [0.01, 0.99], axis=0))
     scale = np.where(np.ptp(tamed, axis=0) > 0, tamed.std(axis=0), np.maximum(np.ptp(values, axis=0) / 4, 1e-9))

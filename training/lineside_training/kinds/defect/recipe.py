@@ -32,13 +32,14 @@ from lineside_training.kinds.defect.inputs import Mask, plain_inputs
 from lineside_training.kinds.defect.later import FEWEST_TO_FIT, Later, forward_splits
 from lineside_training.kinds.defect.report import MIN_DEFECTS, Validated, describe
 
-MIN_GOOD = 30
-RANGE_FOLDS = 10
+MIN_GOOD = 30  # parts
+RANGE_FOLDS = 10  # stretches of time, each held against the others' range to calibrate `out-of-range`
 LEAST_SHARE_TO_FIT = 0.4  # of the defects, and of the good parts, must lie outside each stretch of time
 MIN_SLOPE = 0.05  # of the log-odds on the score: however weak the model proves, the risk keeps its order
 
 
 def fit(job: Job, *, svm_only: bool = False) -> Fit:
+    """Fit a model that predicts the test, or with too few defects one that only knows the good parts."""
     table = tabulate(job, missing=True)
     matrix, defect = table.columns.one_hot(table.matrix), ~job.good[table.kept]
     groups = None if job.groups is None else np.unique(np.asarray(job.groups)[table.kept], return_inverse=True)[1]
@@ -55,7 +56,7 @@ def fit(job: Job, *, svm_only: bool = False) -> Fit:
     if sum(column.optional for column in columns) > len(columns) / 2:
         # Where most channels drop out now and then, the others have only not done so yet.
         columns = [structs.replace(column, optional=True) for column in columns]
-    low, high = _range(table.matrix)
+    low, high = _column_ranges(table.matrix)
     settings = DefectCard(
         low=low.tolist(),
         high=high.tolist(),
@@ -68,23 +69,23 @@ def fit(job: Job, *, svm_only: bool = False) -> Fit:
     calibration = _calibrate(validated, ~defect, job.false_alarm_every / (1 - RANGE_SHARE))
     outside = np.empty(len(defect))
     for others, held in splits(in_order(np.zeros(len(defect)), folds=RANGE_FOLDS)):
-        outside[held] = beyond(table.matrix[held], *_range(table.matrix[others])).max(axis=1)
-    told = describe(validated, defect, settings, calibration, job.false_alarm_every)
+        outside[held] = beyond(table.matrix[held], *_column_ranges(table.matrix[others])).max(axis=1)
+    description = describe(validated, defect, settings, calibration, job.false_alarm_every)
     card = ProgramCard(
         calibrations={"score": calibration, "range": calibrate(outside[~defect], job.false_alarm_every / RANGE_SHARE)},
         settings=msgspec.to_builtins(settings),
         trained_on={"good": int((~defect).sum()), "defects": int(defect.sum())},
-        performance=told.performance,
+        performance=description.performance,
     )
     return Fit(
         graph=graph,
         card=card,
         channels=table.columns.names,
         units=table.units,
-        fitness=told.fitness,
-        summary=told.summary,
-        warnings=[*table.warnings, *told.warnings],
-        report=told.report,
+        fitness=description.fitness,
+        summary=description.summary,
+        warnings=[*table.warnings, *description.warnings],
+        report=description.report,
     )
 
 
@@ -96,7 +97,7 @@ def _calibrate(validated: Validated, good: Mask, every: float) -> Calibration:
     return structs.replace(found[0], thresholds=np.max([each.thresholds for each in found], axis=0).tolist())
 
 
-def _range(matrix: Floats) -> tuple[Floats, Floats]:
+def _column_ranges(matrix: Floats) -> tuple[Floats, Floats]:
     """Return each column's lowest and highest value. Where it has none, any value is inside."""
     low, high = np.fmin.reduce(matrix), np.fmax.reduce(matrix)
     return np.nan_to_num(low, nan=-1e100), np.nan_to_num(high, nan=1e100)
@@ -106,16 +107,16 @@ def _from_defects(
     matrix: Floats, defect: Mask, groups: search.Rows | None, seed: int, svm_only: bool
 ) -> tuple[Graph, Validated]:
     """Tune, choose, calibrate and try a model that predicts the test."""
-    tuning = [(fit, held) for fit, held in _shuffled(3, defect, groups, seed) if 0 < defect[held].mean() < 1]
+    tuning = [(fit, held) for fit, held in _shuffled_folds(3, defect, groups, seed) if 0 < defect[held].mean() < 1]
     if not tuning:
         raise TooFew("no group of parts has both good ones and defects, so nothing can be validated")
     plan, tried = search.tune_svm(matrix, defect, tuning, seed)
     with stage("validating"):
         teams = [(search.SVM,)] if svm_only else search.TEAMS
-        folds = _shuffled(5, defect, groups, seed + 1)
+        folds = _shuffled_folds(5, defect, groups, seed + 1)
         plan, team_aucs, mixed = search.choose_team(plan, teams, matrix, defect, folds)
     with stage("calibrating"):
-        scores = search.held_out_scores(plan, matrix, defect, _in_time(defect, groups))
+        scores = search.held_out_scores(plan, matrix, defect, _folds_in_time(defect, groups))
     weights = search.equal_weights(scores)
     weights /= max((scores @ weights).std(), 0.5)
     slope, offset = _log_odds(scores @ weights, defect)
@@ -142,19 +143,20 @@ def _log_odds(scores: Floats, defect: Mask) -> tuple[float, float]:
     return slope, line.intercept_.item() - slope * middle
 
 
-def _shuffled(count: int, defect: Mask, groups: search.Rows | None, seed: int) -> search.Folds:
+def _shuffled_folds(count: int, defect: Mask, groups: search.Rows | None, seed: int) -> search.Folds:
+    """Return so many shuffled folds. Raises TooFew if one leaves too little of a class to fit to."""
     folds = splits(shuffled(defect, groups, folds=count, seed=seed))
     if any(min(defect[fit].sum(), (~defect[fit]).sum()) < FEWEST_TO_FIT for fit, _ in folds):
         raise TooFew("nearly all the defects, or the good parts, are of one group, so it cannot be held out")
     return folds
 
 
-def _in_time(defect: Mask, groups: search.Rows | None) -> search.Folds:
+def _folds_in_time(defect: Mask, groups: search.Rows | None) -> search.Folds:
     """Return folds that are stretches of time, or shuffled ones if the rows are sorted by their label."""
     folds = splits(in_order(np.zeros(len(defect)), groups))
     if all(kind[fit].sum() >= LEAST_SHARE_TO_FIT * kind.sum() for fit, _ in folds for kind in (defect, ~defect)):
         return folds
-    return _shuffled(5, defect, groups, 0)
+    return _shuffled_folds(5, defect, groups, 0)
 
 
 def _from_good_parts(matrix: Floats, defect: Mask, groups: search.Rows | None, seed: int) -> tuple[Graph, Validated]:
@@ -180,7 +182,7 @@ def _from_good_parts(matrix: Floats, defect: Mask, groups: search.Rows | None, s
 
 
 def example(seed: int, parts: int = 8000) -> tuple[list[Reading], list[str]]:
-    """Instrument clusters, with the result of their final test."""
+    """Return simulated instrument clusters, and the result of their final test."""
     rng = np.random.default_rng(seed)
     rows = list(islice(clusters.rows(rng), parts))
     labels = ["fail" if clusters.fails(row, rng) else "pass" for row in rows]

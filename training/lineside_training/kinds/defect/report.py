@@ -18,7 +18,7 @@ from lineside_training.kinds.defect.inputs import Mask
 from lineside_training.kinds.defect.later import Later, is_beyond_chance
 from lineside_training.kinds.defect.search import SVM, EnsemblePlan
 from lineside_training.report.charts import calibration_chart, caught_chart
-from lineside_training.report.told import Told
+from lineside_training.report.description import Description
 from lineside_training.report.words import TRY_IN_SHADOW, counted, percent
 
 MIN_DEFECTS = 10  # with fewer, the model learns the good parts alone
@@ -43,7 +43,9 @@ class Validated:
     later: Later | None = None  # None where the rows' order allows no such test
 
 
-def describe(validated: Validated, defect: Mask, card: DefectCard, calibration: Calibration, every: float) -> Told:
+def describe(
+    validated: Validated, defect: Mask, card: DefectCard, calibration: Calibration, every: float
+) -> Description:
     scores, plan, later = validated.scores, validated.plan, validated.later
     limit = threshold(calibration, every)
     summary = [
@@ -74,7 +76,7 @@ def describe(validated: Validated, defect: Mask, card: DefectCard, calibration: 
     charts = [caught_chart(calibration, {"defects": scores[defect]}, every)] if defect.any() else []
     charts.append(calibration_chart(calibration, scores[~defect], every, "log-odds of failing" if plan else "score"))
     sections.append(section("Warnings", *charts))
-    return Told(_fitness(validated, defect, limit), summary, warnings, sections, performance)
+    return Description(_fitness(validated, defect, limit), summary, warnings, sections, performance)
 
 
 def _fitness(validated: Validated, defect: Mask, limit: float) -> Fitness:

@@ -27,6 +27,7 @@ SVM, FOREST, BOOSTING = "SVM", "forest", "boosting"
 TEAMS = [(SVM,), (SVM, FOREST), (SVM, BOOSTING), (SVM, FOREST, BOOSTING)]
 SVM_ROWS = (1500, 500)  # good parts and defects; an SVM's time grows as their square
 TREE_ROWS = (20_000, 5000)
+_SEARCH_FIT_ROWS, _SEARCH_HELD_ROWS = (1000, 350), (1500, 500)  # likewise, in each fold of the search
 PARTICLES, STEPS = 8, 6
 TREES = 500
 MAX_SVM_COLUMNS = 120
@@ -36,6 +37,8 @@ FOREST_FLOOR = 0.02  # added before the logarithm of the forest's vote
 
 @dataclass(frozen=True)
 class EnsemblePlan:
+    """What the search has chosen: the SVM's settings, whether columns are paired, and the members."""
+
     svm: BalancedSVM
     paired: bool
     members: tuple[str, ...]
@@ -43,6 +46,8 @@ class EnsemblePlan:
 
 @dataclass(frozen=True)
 class Ensemble:
+    """Fitted members, by name, and the inputs that they all read."""
+
     inputs: Inputs
     members: dict[str, Any]
 
@@ -60,6 +65,7 @@ class Ensemble:
 
 
 def fit_ensemble(plan: EnsemblePlan, matrix: Floats, defect: Mask) -> Ensemble:
+    """Choose the inputs, and fit each member of the plan to these rows."""
     inputs = fit_inputs(matrix, defect, plan.paired)
     members = {}
     for name in plan.members:
@@ -136,15 +142,18 @@ def tune_svm(matrix: Floats, defect: Mask, folds: Folds, seed: int) -> tuple[Ens
 
 @dataclass(frozen=True)
 class _Fold:
+    """One fold, with the inputs that were chosen on its own training rows."""
+
     features: Floats  # the rows to fit to, then those held out
     defect: Mask
-    fitted: int
+    fitted: int  # how many of the rows are to fit to
     auc: float  # of a quick forest
 
 
 def _prepare(matrix: Floats, defect: Mask, fit: Rows, held: Rows, paired: bool) -> _Fold:
+    """Choose one fold's inputs, and try a quick forest on them."""
     preparer = Preparer(fit_inputs(matrix[fit], defect[fit], paired))
-    fit, held = fit[thinned(defect[fit], 1000, 350)], held[thinned(defect[held], 1500, 500)]
+    fit, held = fit[thinned(defect[fit], *_SEARCH_FIT_ROWS)], held[thinned(defect[held], *_SEARCH_HELD_ROWS)]
     rows, count = np.r_[fit, held], len(fit)
     features = preparer.features(matrix[rows])[:, :MAX_SVM_COLUMNS]
     forest = _forest(100).fit(features[:count], defect[fit], balancing(defect[fit]))
@@ -152,7 +161,7 @@ def _prepare(matrix: Floats, defect: Mask, fit: Rows, held: Rows, paired: bool) 
 
 
 def _stacked(folds: list[_Fold]) -> tuple[Floats, Mask, Folds]:
-    """Each fold chose its own columns, so the search gets them one below the other, with a split for each."""
+    """Return the folds' rows one below the other, with a split for each, since each fold chose its own columns."""
     width, start, splits = max(fold.features.shape[1] for fold in folds), 0, []
     for fold in folds:
         rows = start + np.arange(len(fold.defect))
@@ -175,13 +184,16 @@ def choose_team(
     scores = raw * equal_weights(raw)
     aucs = {team: float(roc_auc_score(defect, scores[:, np.isin(everyone, team)].sum(axis=1))) for team in teams}
     best = max(teams, key=aucs.__getitem__)
-    best = best if _clearly_beats(aucs[best], aucs[everyone]) else everyone
-    best = best if aucs[best] > aucs[SVM,] else (SVM,)
+    if not _clearly_beats(aucs[best], aucs[everyone]):
+        best = everyone
+    if aucs[best] <= aucs[(SVM,)]:
+        best = (SVM,)
     named = {" + ".join(team): auc for team, auc in aucs.items()}
     return replace(plan, members=best), named, raw[:, np.isin(everyone, best)]
 
 
 def equal_weights(scores: Floats) -> Floats:
+    """Return the weights that give each member's scores the same spread."""
     return np.asarray(1 / np.maximum(scores.std(axis=0), 0.02))
 
 

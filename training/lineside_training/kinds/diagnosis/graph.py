@@ -11,12 +11,16 @@ from lineside_training.export.graph import FEATURES, Graph
 
 
 def diagnoser_graph(diagnoser: Diagnoser) -> Graph:
+    """Return the graph that computes `Diagnoser.outputs`."""
     graph = Graph(diagnoser.guards[0].n_features_in_)
     first, *others = diagnoser.guards
     scores = [kernels.remoteness(graph, first, _squashed(graph, diagnoser.squash) if diagnoser.squash else FEATURES)]
     scores += [kernels.remoteness(graph, guard) for guard in others]
     remoteness = graph.op("Concat", *scores, axis=1)
-    nearness, lean = _naming(graph, diagnoser.namer) if diagnoser.namer else [graph.op("Mul", remoteness, 0.0)] * 2
+    if diagnoser.namer:
+        nearness, lean = _naming(graph, diagnoser.namer)
+    else:  # with a single class there is nothing to name
+        nearness = lean = graph.op("Mul", remoteness, 0.0)
     graph.output("remoteness", remoteness)
     graph.output("nearness", nearness)
     graph.output("lean", lean)
@@ -48,15 +52,15 @@ def _naming(graph: Graph, namer: NamingSpheres) -> tuple[str, str]:
     vectors, weights = _shared_vectors(namer)
     powers = kernels.exponents(graph, rows, vectors, 1.0, (namer.separator,))
     scaled = [graph.op("Mul", powers, sigma**-2) for sigma in namer.sigmas]
-    none = np.zeros(weights.shape[2])
-    sums = (kernels.weighted_sum(graph, at, weighed, none) for at, weighed in zip(scaled, weights, strict=True))
+    no_offsets = np.zeros(weights.shape[2])
+    sums = (kernels.weighted_sum(graph, at, weighed, no_offsets) for at, weighed in zip(scaled, weights, strict=True))
     nearness = graph.op("Mean", *sums)
 
     width, across = namer.sigmas.index(LEAN_SIGMA), graph.constant([1], np.int64)
     # Relative to the nearest vector, so that the sums of a far row do not all round to 0.
     relative = graph.op("Sub", scaled[width], graph.op("ReduceMax", scaled[width], across))
-    logs = graph.op("Log", kernels.weighted_sum(graph, relative, np.maximum(weights[width], 0), none + 1e-35))
-    others = graph.op("ReduceMax", graph.columns(logs, np.arange(1, len(none))), across)
+    logs = graph.op("Log", kernels.weighted_sum(graph, relative, np.maximum(weights[width], 0), no_offsets + 1e-35))
+    others = graph.op("ReduceMax", graph.columns(logs, np.arange(1, len(no_offsets))), across)
     return nearness, graph.op("Clip", graph.op("Sub", others, graph.columns(logs, [0])), -MAX_LEAN, MAX_LEAN)
 
 

@@ -45,23 +45,23 @@ from lineside_training.kinds.diagnosis.report import FAR_SIGMAS, HeldOutRows, fi
 
 STRETCHES_PER_FOLD = 4  # of neighbouring rows, which are alike and so are held out together
 MIN_FAULT_ROWS = 5
-FLAG_STEP, CONSTANT_STEP = (
-    1.0,
-    0.05,
-)  # the largest step that is taken for a gauge's: a flag's, or this share of its value
+# The largest step that is taken for a gauge's own: a flag's, or this share of its value.
+FLAG_STEP, CONSTANT_STEP = 1.0, 0.05
 CHANGE_SPREADS = 14  # the least change of a column that never varied counts as this many of its spreads
-TRIALS = 400
+TRIALS = 400  # rows with one measurement moved far out, on which the model is tried
 MAX_CLASSES = 50
 MAX_FEATURES = 500
 MAX_SEARCH_ROWS = 2400
 
 
 def example(seed: int) -> tuple[list[Reading], list[str]]:
+    """Return simulated filter boards, good and with each known fault, and their labels."""
     conditions = [sallen_key.GOOD] * 3000 + list(sallen_key.FAULTS) * 150
     return sallen_key.readings(conditions, np.random.default_rng(seed)), conditions
 
 
 def fit(job: Job) -> Fit:
+    """Fit the spheres, and calibrate them on rows that each fold's model has not seen."""
     table = _without_glitches(tabulate(job), job)
     given = [job.labels[place] for place in table.kept]
     groups = [job.groups[place] for place in table.kept] if job.groups else None
@@ -69,12 +69,13 @@ def fit(job: Job) -> Fit:
     labels, warnings = _labels(given, folds, job.good_label)
     used = np.flatnonzero(np.isin(given, labels))
     classes, folds = np.array([labels.index(given[row]) for row in used], np.intp), folds[used]
-    layout = _layout(table, table.matrix[used], classes, has_good=job.good_label is not None)
-    rows = Scaler(layout).features(table.matrix[used]).astype(np.float32).astype(np.float64)
-    floor = np.array([least_step(column) or CHANGE_SPREADS for column in rows.T]) ** 2 / 12
+    settings = _settings(table, table.matrix[used], classes, has_good=job.good_label is not None)
+    rows = Scaler(settings).features(table.matrix[used]).astype(np.float32).astype(np.float64)
+    steps = np.array([least_step(column) or CHANGE_SPREADS for column in rows.T])
+    floor = steps**2 / 12  # the variance of rounding to such a step
 
     space, sigmas = _search(rows, classes, folds, job.seed) if len(labels) > 1 else (SPACES[0], [])
-    draws_in_tails = layout.has_good and int((classes == 0).sum()) < ENOUGH_ROWS
+    draws_in_tails = settings.has_good and int((classes == 0).sum()) < ENOUGH_ROWS
     diagnoser = Diagnoser(rows, classes, floor, space, sigmas, job.seed, draws_in_tails=draws_in_tails)
     outputs = {name: np.zeros((len(rows), 1 if name == LEAN else len(labels))) for name in OUTPUTS}
     for fold in progress(np.unique(folds), "calibrating"):
@@ -84,7 +85,7 @@ def fit(job: Job) -> Fit:
         )
         for name, values in diagnoser_graph(without).run(rows[out]).items():
             outputs[name][out] = values
-    calibrations = _calibrations(outputs, classes, layout.has_good, job.false_alarm_every)
+    calibrations = _calibrations(outputs, classes, settings.has_good, job.false_alarm_every)
 
     graph = diagnoser_graph(diagnoser)
     probe = rows[sample_each_class(classes, 100, job.seed)]
@@ -93,19 +94,19 @@ def fit(job: Job) -> Fit:
 
     held_out = HeldOutRows(
         labels=labels,
-        layout=layout,
+        settings=settings,
         every=job.false_alarm_every,
         calibrations=calibrations,
         ids=[row_name(job, place) for place in table.kept[used]],
         rows=rows,
         classes=classes,
         outputs=outputs,
-        rule=AnswerRule(calibrations, len(labels), layout.has_good, job.false_alarm_every, None),
+        rule=AnswerRule(calibrations, len(labels), settings.has_good, job.false_alarm_every, None),
     )
     card = ProgramCard(
         labels=labels,
         calibrations=calibrations,
-        settings=to_builtins(layout) | {"space": space.name, "sigmas": sigmas},
+        settings=to_builtins(settings) | {"space": space.name, "sigmas": sigmas},
         trained_on={"rows": len(rows), "labels": dict(zip(labels, np.bincount(classes).tolist(), strict=True))},
         performance=held_out.performance(),
     )
@@ -160,7 +161,8 @@ def _labels(given: Sequence[str], folds: Classes, good: str | None) -> tuple[lis
         raise TooFew(f"the good class cannot be learned: {why}")
     labels, warnings = [] if good is None else [good], []
     for label in sorted(counts.keys() - {good}):
-        if why := "that is the model's own word" if label.casefold() == UNKNOWN else lacks(label, MIN_FAULT_ROWS):
+        why = "that is the model's own word" if label.casefold() == UNKNOWN else lacks(label, MIN_FAULT_ROWS)
+        if why:
             warnings.append(f"the fault {label!r} is left out, and will not be named: {why}")
         else:
             labels.append(label)
@@ -169,7 +171,8 @@ def _labels(given: Sequence[str], folds: Classes, good: str | None) -> tuple[lis
     return labels, warnings
 
 
-def _layout(table: TrainingTable, matrix: Floats, classes: Classes, *, has_good: bool) -> DiagnosisCard:
+def _settings(table: TrainingTable, matrix: Floats, classes: Classes, *, has_good: bool) -> DiagnosisCard:
+    """Return the model's columns, with the mean and spread by which each is scaled."""
     wide = table.columns.one_hot(matrix)
     if wide.shape[1] > MAX_FEATURES:
         raise UserError(f"diagnosis takes at most {MAX_FEATURES} columns and categories, not {wide.shape[1]:,}")
@@ -187,9 +190,9 @@ def _layout(table: TrainingTable, matrix: Floats, classes: Classes, *, has_good:
 
 def _far_value_caught(graph: Graph, held_out: HeldOutRows) -> float | None:
     """Return the share of good rows that are caught once one measurement is moved far out, if there are any."""
-    columns = Columns(held_out.layout.columns)
+    columns = Columns(held_out.settings.columns)
     measured = [place for place, owner in enumerate(columns.owners) if not columns.columns[owner].categories]
-    if not measured or not held_out.layout.has_good:
+    if not measured or not held_out.settings.has_good:
         return None
     good, random = held_out.rows[~held_out.faulty], np.random.default_rng(0)
     rows = good[random.integers(len(good), size=TRIALS)]
@@ -209,9 +212,8 @@ def _search(rows: Floats, classes: Classes, folds: Classes, seed: int) -> tuple[
         present = np.unique(classes[~out])
         nearness = NamingSpheres(rows[~out], classes[~out], SPACES[place], SIGMAS).nearness(rows[out])
         for first in range(right.shape[1]):
-            right[place, first] += (
-                present[nearness[first : first + 3].sum(axis=0).argmax(axis=1)] == classes[out]
-            ).sum()
+            called = present[nearness[first : first + 3].sum(axis=0).argmax(axis=1)]
+            right[place, first] += (called == classes[out]).sum()
     place, first = divmod(int(right.argmax()), right.shape[1])
     return SPACES[place], list(SIGMAS[first : first + 3])
 

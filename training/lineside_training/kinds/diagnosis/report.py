@@ -29,7 +29,7 @@ class HeldOutRows:
     """Every training row, as scored by the exported model of the fold that left it out."""
 
     labels: list[str]
-    layout: DiagnosisCard
+    settings: DiagnosisCard
     every: float
     calibrations: dict[str, Calibration]
     rule: AnswerRule
@@ -48,16 +48,22 @@ class HeldOutRows:
 
     @cached_property
     def said(self) -> NDArray[np.str_]:
+        """The label that the model gave each row."""
         named = np.where(self.answers.known, np.array(self.labels)[self.answers.fault], UNKNOWN)
         return np.where(self.answers.good, self.labels[0], named)
 
     @cached_property
     def faulty(self) -> NDArray[np.bool_]:
-        return np.asarray(self.classes >= self.layout.has_good)
+        return np.asarray(self.classes >= self.first_fault)
+
+    @property
+    def first_fault(self) -> int:
+        """The place of the first fault among the labels, which is after the good one if there is one."""
+        return 1 if self.settings.has_good else 0
 
     @property
     def fault_labels(self) -> list[str]:
-        return self.labels[1:] if self.layout.has_good else self.labels
+        return self.labels[self.first_fault :]
 
     @cached_property
     def passed(self) -> dict[str, float]:
@@ -65,8 +71,9 @@ class HeldOutRows:
         return {label: float(self.answers.good[self.truth == label].mean()) for label in self.fault_labels}
 
     def performance(self) -> dict[str, Any]:
+        """Return the shares that go into the card."""
         figures = {}
-        if self.layout.has_good:
+        if self.settings.has_good:
             figures["false_alarms"] = 1 - self.answers.good[~self.faulty].mean()
         if self.faulty.any():
             figures["caught"] = 1 - self.answers.good[self.faulty].mean()
@@ -76,7 +83,7 @@ class HeldOutRows:
         return {name: round(float(share), 5) for name, share in figures.items()}
 
     def warnings(self) -> list[str]:
-        if not self.layout.has_good:
+        if not self.settings.has_good:
             return ["no label is taken as good, so this model calls every part nok. If one is, name it with --good"]
         warnings = [
             f"{percent(passed)} of the fault {label!r} pass as good: these columns hardly show it at this budget"
@@ -99,7 +106,7 @@ def fitness(held_out: HeldOutRows, far_value_caught: float | None) -> Fitness:
     faults, good = int(held_out.faulty.sum()), int((~held_out.faulty).sum())
     named = int((held_out.said == held_out.truth)[held_out.faulty].sum())
     check_labels = "Check that the labels are right and that these columns can show the faults. Then train again."
-    if not held_out.layout.has_good:
+    if not held_out.settings.has_good:
         sorts = f"It named {named:,} of {faults:,} faults rightly that it had not seen. No label is taken as good."
         if named < USEFUL * faults:
             return Fitness(fit_to_use=False, why=sorts, next_step=check_labels)
@@ -137,12 +144,12 @@ def fitness(held_out: HeldOutRows, far_value_caught: float | None) -> Fitness:
 
 def summary(held_out: HeldOutRows) -> list[str]:
     """Return the figures behind the verdict."""
-    figures, has_good = held_out.performance(), held_out.layout.has_good
+    figures, has_good = held_out.performance(), held_out.settings.has_good
     good, faults = int((~held_out.faulty).sum()), len(held_out.fault_labels)
     learned = [f"{good:,} good rows"] if good else []
     if faults:
         learned.append(f"{held_out.faulty.sum():,} rows of {counted(faults, 'known fault')}")
-    lines = [f"Learned from {' and '.join(learned)}, in {counted(len(held_out.layout.columns), 'column')}."]
+    lines = [f"Learned from {' and '.join(learned)}, in {counted(len(held_out.settings.columns), 'column')}."]
     if faults:
         caught = f"{percent(figures['caught'], 1)} caught, " if has_good else ""
         lines.append(
@@ -164,6 +171,7 @@ def summary(held_out: HeldOutRows) -> list[str]:
 
 
 def sections(held_out: HeldOutRows) -> list[Html]:
+    """Return the model's sections of the report."""
     parts = [
         section(
             "What the held-out rows were called",
@@ -171,53 +179,57 @@ def sections(held_out: HeldOutRows) -> list[Html]:
             "thresholds were chosen on these same rows, so new parts may do a little worse.",
             confusion_table(held_out.truth.tolist(), held_out.said.tolist()),
         ),
-        section("Where the classes lie", _map(held_out)),
+        section("Where the classes lie", _class_map(held_out)),
     ]
     if held_out.faulty.any():
-        parts.append(section("What each fault looks like", _signatures(held_out)))
-    if held_out.layout.has_good:
+        parts.append(section("What each fault looks like", _fault_table(held_out)))
+    if held_out.settings.has_good:
         scores = held_out.outputs["remoteness"][~held_out.faulty, 0]
         chart = calibration_chart(held_out.calibrations[remoteness_key(0)], scores, held_out.every, "remoteness")
         parts.append(section("False alarms", chart))
     advice = "These are the least like their own class. A wrong label among them widens that class."
-    return [*parts, section("The most suspect training rows", advice, _suspects(held_out))]
+    return [*parts, section("The most suspect training rows", advice, _suspect_table(held_out))]
 
 
-def _map(held_out: HeldOutRows) -> Html:
+def _class_map(held_out: HeldOutRows) -> Html:
+    """Draw the rows of each class along the two directions in which they spread most."""
     drawn = [np.flatnonzero(held_out.classes == place)[:MAX_DRAWN_ROWS] for place in range(len(held_out.labels))]
     rows = np.pad(np.arcsinh(held_out.rows / 5), ((0, 0), (0, 1)))  # a lone column needs a second
     shown = rows[np.concatenate(drawn)]
     plane = (rows - shown.mean(axis=0)) @ np.linalg.svd(shown - shown.mean(axis=0), full_matrices=False)[2][:2].T
     chart = Chart("The two directions of greatest spread", x="first component", y="second component", height=420)
     for place, (label, some) in enumerate(zip(held_out.labels, drawn, strict=True)):
-        fault = place - held_out.layout.has_good
+        fault = place - held_out.first_fault
         colour = _FAULT_COLOURS[fault % len(_FAULT_COLOURS)] if fault >= 0 else "green"
         chart.points(plane[some, 0], plane[some, 1], colour=colour, label=label, opacity=0.65)
     return chart.html()
 
 
 def _departures(held_out: HeldOutRows, row: Floats) -> str:
+    """Name the three columns in which a row is furthest from the usual, with how far."""
     names = [
         f"{column.name} = {text}" if text else column.name
-        for column in held_out.layout.columns
+        for column in held_out.settings.columns
         for text in column.categories or ("",)
     ]
     furthest = np.argsort(-np.abs(row))[:3]
     return ", ".join(f"{names[place]} {format_number(row[place], 'σ', digits=2, signed=True)}" for place in furthest)
 
 
-def _signatures(held_out: HeldOutRows) -> Html:
+def _fault_table(held_out: HeldOutRows) -> Html:
+    """Return a table of the columns in which each fault's median row stands out."""
     rows = (
         [label, int(own.sum()), _departures(held_out, np.median(held_out.rows[own], axis=0))]
         for place, label in enumerate(held_out.labels)
-        if place >= held_out.layout.has_good and (own := held_out.classes == place).any()
+        if place >= held_out.first_fault and (own := held_out.classes == place).any()
     )
     return table(
-        ["fault", "rows", f"furthest from {'the good rows' if held_out.layout.has_good else 'the mean'}"], rows
+        ["fault", "rows", f"furthest from {'the good rows' if held_out.settings.has_good else 'the mean'}"], rows
     )
 
 
-def _suspects(held_out: HeldOutRows) -> Html:
+def _suspect_table(held_out: HeldOutRows) -> Html:
+    """Return a table of the rows that are most remote from their own class."""
     own = held_out.outputs["remoteness"][np.arange(len(held_out.classes)), held_out.classes]
     rows = (
         [

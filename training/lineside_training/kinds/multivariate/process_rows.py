@@ -20,7 +20,7 @@ from lineside_training.jobs.job import Job, TooFew
 from lineside_training.jobs.names import row_name
 from lineside_training.jobs.tables import tabulate
 
-BLOCKS = 8
+BLOCKS = 8  # stretches of time, each held out in turn
 LARGEST_BLOCK = 0.6  # as a share of the rows
 DEFAULT_WINDOW = 32
 MAX_WINDOW = 256
@@ -57,6 +57,7 @@ class Process:
         return row_name(self.job, int(self.records[row]))
 
     def name(self, variable: int) -> str:
+        """Return a variable's name, such as "pressure" or "cavity = 2"."""
         place, category = self.variables[variable].column, self.variables[variable].category
         column = self.columns[place]
         return column.name if category is None else f"{column.name} = {column.categories[category]}"

@@ -17,7 +17,7 @@ from lineside_training.jobs.calibration import budget_words
 from lineside_training.kinds.multivariate.process_rows import BLOCKS, Process
 from lineside_training.kinds.multivariate.trial import PLAIN_SHIFT, Power
 from lineside_training.report.charts import calibration_chart, confusion_table
-from lineside_training.report.told import Told
+from lineside_training.report.description import Description
 from lineside_training.report.words import TRY_IN_SHADOW, USEFUL, counted, percent, quoted
 
 DRIFT_SIGMAS = 1.5  # between the first and the last third of the good rows
@@ -59,14 +59,14 @@ class ProcessResults:
         return len(np.unique(np.cumsum(ends)[self.good > start]))
 
 
-def describe(results: ProcessResults) -> Told:
+def describe(results: ProcessResults) -> Description:
     performance = {
         "held_out_rows": len(results.good),
         "false_alarms": results.false_alarms,
         "caught": results.caught,
         "simulated": {fault: power._asdict() for fault, power in results.powers.items()},
     }
-    return Told(_fitness(results), _summary(results), _warnings(results), _sections(results), performance)
+    return Description(_fitness(results), _summary(results), _warnings(results), _sections(results), performance)
 
 
 def _fitness(results: ProcessResults) -> Fitness:

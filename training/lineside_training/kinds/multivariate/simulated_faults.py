@@ -5,13 +5,16 @@ import numpy as np
 from lineside.checks.multivariate.features import ProcessBaseline
 from lineside.core.records import Floats
 
-SHARES = {"shift": 0.65, "cause": 0.25, "wider": 0.05, "narrower": 0.03, "spike": 0.02}
+SHARES = {"shift": 0.65, "cause": 0.25, "wider": 0.05, "narrower": 0.03, "spike": 0.02}  # of each kind of fault
 
 
 def with_faults(
     baseline: ProcessBaseline, surprise: Floats, count: int, subgroups: bool, rng: np.random.Generator
 ) -> Floats:
-    """(count, longest window, variables): stretches of `surprise`, each with a fault that stands at its last row."""
+    """Return `count` stretches of `surprise`, each with a fault that stands at its last row.
+
+    The result is indexed by stretch, row of the longest window, and variable.
+    """
     length = baseline.windows[-1].rows
     starts = rng.integers(len(surprise) - length + 1, size=count)
     if subgroups:
@@ -35,11 +38,15 @@ def with_faults(
 
 
 def _some_variables(k: int, rng: np.random.Generator) -> list[int]:
+    """Choose from 1 to all k variables at random, and more often few than many."""
     return list(rng.permutation(k)[: round((k + 0.49) ** rng.uniform())])
 
 
 def _shift(baseline: ProcessBaseline, moved: list[int], rows: int, rng: np.random.Generator) -> Floats:
-    """Either way, and sized to be just about detectable: the SVM learns nothing from an obvious fault."""
+    """Return a shift of these variables, up or down, that so many rows can only just detect.
+
+    The SVM would learn nothing from an obvious fault.
+    """
     shift = np.zeros(len(baseline.centre))
     shift[moved] = rng.choice([-1, 1], len(moved) if rng.random() < 0.5 else 1)
     size = rng.uniform(3, 5) * (1 + 0.12 * np.log(len(moved)))

@@ -1,4 +1,4 @@
-"""The namer: scaled features, PCA and a one-against-one RBF SVM. And the simulated windows of the shipped one."""
+"""The namer, which is scaled features, PCA and an RBF SVM, and the simulated windows that the shipped one learns."""
 
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from lineside.core.records import Floats
 from lineside.synthetic.patterns import PATTERNS, WINDOW, disturbed, draw_sizes, paper_windows
 
 VARIANCE_KEPT = 0.995  # the paper's 85 % drops what tells a trend from a shift
-_BLOCK = 2000
+_BLOCK = 2000  # windows at a time, which bounds the memory
 
 
 class WeightedScaler(StandardScaler):
@@ -33,6 +33,7 @@ class WeightedScaler(StandardScaler):
 
 
 def namer(c: float = 1, gamma: float = 1, paper_weight: float = 0.3) -> Pipeline:
+    """Return an unfitted namer."""
     svm = SVC(C=c, gamma=gamma, decision_function_shape="ovo")
     return make_pipeline(WeightedScaler(paper_weight), PCA(VARIANCE_KEPT, svd_solver="covariance_eigh"), svm)
 
@@ -56,10 +57,12 @@ def simulated(rng: np.random.Generator, per_pattern: int) -> tuple[Floats, list[
 
 
 def _window_ages(newest: Floats) -> Floats:
+    """Return the pattern's age at each point of windows whose newest points have these ages."""
     return newest + np.arange(1.0 - WINDOW, 1)
 
 
 def _begun(rng: np.random.Generator, pattern: str, count: int) -> Floats:
+    """Return windows in which a pattern of the paper's size began a random time ago."""
     age = _window_ages(rng.integers(2, WINDOW + 8, (count, 1)).astype(float))
     windows = disturbed(rng.standard_normal(age.shape), pattern, age, *draw_sizes(rng, pattern, count))
     return _either_way(rng, pattern, windows)
@@ -69,9 +72,8 @@ def _varied(rng: np.random.Generator, pattern: str, count: int) -> Floats:
     """Return windows with the sizes, periods, phases and ages that a line has and the paper does not."""
     newest = np.exp(rng.uniform(np.log(2), np.log(100), (count, 1))).round()
     age, (size, _) = _window_ages(newest), draw_sizes(rng, pattern, count)
-    size *= np.exp(
-        rng.uniform(-3, 0.8, size.shape) if pattern == "stratification" else rng.uniform(-0.7, 1.6, size.shape)
-    )
+    low, high = (-3, 0.8) if pattern == "stratification" else (-0.7, 1.6)  # logarithms of a factor on the paper's size
+    size *= np.exp(rng.uniform(low, high, size.shape))
     period = np.exp(rng.uniform(np.log(3), np.log(24), size.shape))
     if pattern == "cyclic":
         age = np.where(age > 0, age + period * rng.random(size.shape), 0)
@@ -81,4 +83,5 @@ def _varied(rng: np.random.Generator, pattern: str, count: int) -> Floats:
 
 
 def _either_way(rng: np.random.Generator, pattern: str, windows: Floats) -> Floats:
-    return windows if "-" in pattern else windows * rng.choice([-1.0, 1.0], (len(windows), 1))
+    """Turn about half of the windows upside down, unless the pattern is named by its direction."""
+    return windows if pattern.endswith(("-up", "-down")) else windows * rng.choice([-1.0, 1.0], (len(windows), 1))

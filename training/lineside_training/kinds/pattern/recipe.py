@@ -15,7 +15,7 @@ from lineside.checks.columns import Column
 from lineside.checks.model import Calibration, ProgramCard
 from lineside.checks.pattern.evidence import FEATURES
 from lineside.checks.pattern.features import MAX_WINDOW, MIN_WINDOW, PAPER, PAPER_SIGMA
-from lineside.checks.pattern.model import ModelSettings, PatternModel
+from lineside.checks.pattern.model import PatternCard, PatternModel
 from lineside.config.model_files import read_model
 from lineside.core.errors import UserError
 from lineside.core.numbers import format_number
@@ -36,7 +36,13 @@ MIN_PER_LABEL = 3
 MAX_LABELS = 50
 MAX_WINDOWS = 20_000  # an SVM's time grows with the square of this
 _SEARCHED_WINDOWS = 4000
-_CANDIDATES = ((1, 1, 0.3), (10, 0.3, 0.3), (10, 1, 1), (100, 1, 0.3), (30, 4, 1))  # for `namer`, the smoothest first
+_CANDIDATES = (  # settings for `namer`, the smoothest first
+    {"c": 1, "gamma": 1, "paper_weight": 0.3},
+    {"c": 10, "gamma": 0.3, "paper_weight": 0.3},
+    {"c": 10, "gamma": 1, "paper_weight": 1.0},
+    {"c": 100, "gamma": 1, "paper_weight": 0.3},
+    {"c": 30, "gamma": 4, "paper_weight": 1.0},
+)
 
 Labels = NDArray[np.str_]
 
@@ -53,7 +59,7 @@ def simulated_fit(seed: int, every: float, per_pattern: int = 1000, points: int 
     graph = _graph(pipeline, rows, detector)
     held_out, truth = simulated(testing, per_pattern // 2)
     said = pipeline.classes_[graph.run(held_out)["votes"].argmax(axis=1)]
-    settings = ModelSettings(
+    settings = PatternCard(
         window=WINDOW, good="normal", release=pattern_detector.RELEASE, baselines=list(pattern_detector.BASELINES)
     )
     card = _card(pipeline, settings, calibrations, labels, float(np.mean(said == np.array(truth))))
@@ -78,10 +84,10 @@ def fit(job: Job) -> Fit:
     assert base
     shipped_model = PatternModel(base)
     good = job.good_label if job.good_label and job.good_label in labels else _most_like_noise(windows, labels)
-    settings = _scaled(msgspec.structs.replace(shipped_model.settings, columns=columns), windows, labels, good)
+    settings = _with_scale(msgspec.structs.replace(shipped_model.settings, columns=columns), windows, labels, good)
     rows = feature_rows(settings.in_sigmas(windows))
 
-    tried = np.sort(_some(labels, _SEARCHED_WINDOWS, job.seed))
+    tried = np.sort(_sample_by_label(labels, _SEARCHED_WINDOWS, job.seed))
     pipeline, said = _search(rows[tried], labels[tried], None if groups is None else groups[tried], job.seed)
     pipeline.fit(rows, labels)
     accuracy = float(np.mean(said == labels[tried]))
@@ -136,14 +142,14 @@ def _windows(job: Job) -> tuple[list[Column], Floats, Labels, Labels | None, lis
         raise TooFew(f"each label needs at least {MIN_PER_LABEL} windows, and {rare[0]!r} has {counts[rare[0]]}")
     warnings = [f"column {name!r} is left out: it holds text" for name in texts]
     warnings += [line for line in table.warnings if "gives the label away" not in line]  # in a window it is meant to
-    used = np.sort(_some(labels, MAX_WINDOWS, job.seed))
+    used = np.sort(_sample_by_label(labels, MAX_WINDOWS, job.seed))
     if len(used) < len(labels):
         warnings.append(f"{len(used):,} of the {len(labels):,} windows are used, drawn at random")
     groups = np.array(job.groups)[table.kept][used] if job.groups else None
     return columns, table.matrix[used], labels[used], groups, warnings
 
 
-def _some(labels: Labels, most: int, seed: int) -> NDArray[np.intp]:
+def _sample_by_label(labels: Labels, most: int, seed: int) -> NDArray[np.intp]:
     """Return about that many places, with each label in proportion but none made rare."""
     rng, share = np.random.default_rng(seed), most / len(labels)
     places = [rng.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
@@ -158,26 +164,34 @@ def _rough_scale(windows: Floats) -> tuple[float, float]:
 
 
 def _most_like_noise(windows: Floats, labels: Labels) -> str:
+    """Return the label whose windows most often look like plain noise, or "" if none mostly do."""
     centre, sigma = _rough_scale(windows)
-    if _standardised(windows):
+    if _are_standardised(windows):
         centre, sigma = 0.0, 1.0
     noisy = feature_rows((windows - centre) / sigma)[:, FEATURES.index("against noise")] == 0
     share, label = max((noisy[labels == label].mean(), str(label)) for label in np.unique(labels))
     return label if share > 0.5 else ""
 
 
-def _standardised(windows: Floats) -> bool:
+def _are_standardised(windows: Floats) -> bool:
+    """Whether each window has been brought to mean 0 and σ 1 by itself."""
     return bool(np.allclose(windows.mean(axis=1), 0, atol=0.01) and np.allclose(windows.std(axis=1), 1, atol=0.07))
 
 
-def _scaled(settings: ModelSettings, windows: Floats, labels: Labels, good: str) -> ModelSettings:
+def _with_scale(settings: PatternCard, windows: Floats, labels: Labels, good: str) -> PatternCard:
+    """Return the settings with the windows' length, centre and σ, taken from the good ones if there are any."""
     centre, sigma = _rough_scale(windows)
     if good:
         own = windows[labels == good]
         usual = own[np.abs(own - np.median(own)) <= 3 * np.quantile(np.abs(own - np.median(own)), 0.9)]
         centre, sigma = float(usual.mean()), float(usual.std()) or sigma
     return msgspec.structs.replace(
-        settings, window=windows.shape[1], good=good, centre=centre, sigma=sigma, standardised=_standardised(windows)
+        settings,
+        window=windows.shape[1],
+        good=good,
+        centre=centre,
+        sigma=sigma,
+        standardised=_are_standardised(windows),
     )
 
 
@@ -187,13 +201,14 @@ def _search(rows: Floats, labels: Labels, groups: Labels | None, seed: int) -> t
     splits = folds.splits(folds.shuffled(labels, groups, folds=count, seed=seed))
     if any(len(set(labels[fitted])) < 2 for fitted, _ in splits):
         raise TooFew("the labels need to come in more groups, so that whole groups can be held out")
-    said = [cross_val_predict(namer(*one), rows, labels, cv=splits) for one in progress(_CANDIDATES, "searching")]
+    said = [cross_val_predict(namer(**one), rows, labels, cv=splits) for one in progress(_CANDIDATES, "searching")]
     errors = np.array([np.sum(answers != labels) for answers in said])
     chosen = int(np.argmax(errors <= errors.min() + np.sqrt(errors.min())))
-    return namer(*_CANDIDATES[chosen]), said[chosen]
+    return namer(**_CANDIDATES[chosen]), said[chosen]
 
 
 def _graph(pipeline: Pipeline, rows: Floats, detector: Floats) -> Graph:
+    """Return the graph that gives the namer's votes, and hands out the detector's weights."""
     graph = Graph(len(FEATURES))
     decisions = kernels.svm(graph, pipeline)
     graph.output("decisions", decisions)
@@ -206,7 +221,7 @@ def _graph(pipeline: Pipeline, rows: Floats, detector: Floats) -> Graph:
 
 def _card(
     pipeline: Pipeline,
-    settings: ModelSettings,
+    settings: PatternCard,
     calibrations: dict[str, Calibration],
     labels: Sequence[str],
     accuracy: float,

@@ -37,6 +37,7 @@ def fitness(truth: Sequence[str], said: Sequence[str], *, is_simulated: bool) ->
 
 
 def budget_statement(calibrations: Mapping[str, Calibration], every: float) -> str:
+    """Say whether the threshold for this budget is measured or estimated."""
     proven = calibrations[calibration_name(KNOWN)].proven_every
     how = "is measured" if every <= proven else "is estimated"
     return (
@@ -53,6 +54,7 @@ def report(
     calibrations: Mapping[str, Calibration],
     every: float,
 ) -> list[Html]:
+    """Return the model's sections of the report."""
     _, pca, svm = (step for _, step in namer.steps)
     about = {
         "Features": f"{len(FEATURES)}, of which {len(PAPER)} are Wang and Zhuo's",
@@ -73,6 +75,7 @@ def report(
 
 
 def _examples(windows: Floats, labels: Sequence[str]) -> list[Html]:
+    """Draw a few windows of each label, all on one scale."""
     names = np.array(labels)
     shown = {label: windows[names == label][:_EXAMPLES] for label in dict.fromkeys(labels)}
     low, high = min(own.min() for own in shown.values()), max(own.max() for own in shown.values())
@@ -86,6 +89,7 @@ def _examples(windows: Floats, labels: Sequence[str]) -> list[Html]:
 
 
 def _thresholds(calibrations: Mapping[str, Calibration], every: float) -> Html:
+    """Draw the threshold for each budget, with a line for each size of baseline."""
     chart = Chart(
         "The threshold for each budget", x="good points to one false alarm", y="score", log_x=True, y_range=(-2, 20)
     )
