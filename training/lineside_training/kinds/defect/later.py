@@ -37,7 +37,7 @@ class Skipping:
 
 
 @dataclass(frozen=True)
-class Later:
+class LaterParts:
     """The scores of parts, each from a model that was fitted to earlier stretches alone."""
 
     log_odds: Floats
@@ -64,9 +64,9 @@ class Later:
         error = math.hypot(_standard_error(newest.auc, newest.defect), _standard_error(before.auc, before.defect))
         return before.auc - newest.auc > _FADED_ERRORS * error
 
-    def _only(self, rows: Mask) -> "Later | None":
+    def _only(self, rows: Mask) -> "LaterParts | None":
         """Return these parts alone, or None unless some stretch of them has both good ones and defects."""
-        some = Later(self.log_odds[rows], self.defect[rows], self.stretch[rows])
+        some = LaterParts(self.log_odds[rows], self.defect[rows], self.stretch[rows])
         return some if some._mixed_stretches() else None
 
     def _mixed_stretches(self) -> list[Mask]:
@@ -74,6 +74,7 @@ class Later:
         return [own for own in stretches if 0 < self.defect[own].mean() < 1]
 
     def skipping(self) -> list[Skipping]:
+        """Return what skipping each share in SKIPPED would have cost."""
         order, rows = np.argsort(self.log_odds, kind="stable"), []
         for share in SKIPPED:
             skipped = order[: max(round(share * len(order)), 1)]
@@ -84,6 +85,7 @@ class Later:
         return rows
 
     def half_skipped(self) -> Skipping:
+        """Return what skipping the safest half would have cost."""
         return self.skipping()[SKIPPED.index(0.5)]
 
     def can_skip_tests(self) -> bool:
@@ -111,11 +113,15 @@ def is_beyond_chance(auc: float, defect: Mask) -> bool:
 
 
 def _fewer_kind(defect: Mask, rows: Places) -> int:
+    """Return how many of these rows are defects, or good parts if those are fewer."""
     return int(min(defect[rows].sum(), (~defect[rows]).sum()))
 
 
 def _standard_error(auc: float, defect: Mask) -> float:
-    """Return Hanley and McNeil's, with one more defect ranked at random, so that a perfect AUC has an error too."""
+    """Return the standard error of an AUC, by Hanley and McNeil.
+
+    One more defect is ranked at random, so that a perfect AUC has an error too.
+    """
     defects, goods = int(defect.sum()), int((~defect).sum())
     auc = (auc * defects + 0.5) / (defects + 1)
     of_defects, of_goods = auc / (2 - auc) - auc**2, 2 * auc**2 / (1 + auc) - auc**2

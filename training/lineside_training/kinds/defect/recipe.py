@@ -29,7 +29,7 @@ from lineside_training.jobs.tables import tabulate
 from lineside_training.kinds.defect import search
 from lineside_training.kinds.defect.graph import ensemble_graph
 from lineside_training.kinds.defect.inputs import Mask, plain_inputs
-from lineside_training.kinds.defect.later import FEWEST_TO_FIT, Later, forward_splits
+from lineside_training.kinds.defect.later import FEWEST_TO_FIT, LaterParts, forward_splits
 from lineside_training.kinds.defect.report import MIN_DEFECTS, Validated, describe
 
 MIN_GOOD = 30  # parts
@@ -131,7 +131,7 @@ def _from_defects(
         with stage("trying it on later parts"):
             held = np.concatenate([rows for _, rows in forward])
             found = search.held_out_scores(plan, matrix, defect, forward)[held]
-        later = Later(found @ weights * slope + offset, defect[held], stretch[held])
+        later = LaterParts(found @ weights * slope + offset, defect[held], stretch[held])
     return graph, Validated(ensemble.inputs, scores, plan.members, plan, tried, team_aucs, mixed, later)
 
 

@@ -14,8 +14,9 @@ from lineside.core.records import Floats
 from lineside.reports.drawing.chart import Chart
 from lineside.reports.drawing.html import Html, facts, section, table
 from lineside_training.jobs.calibration import budget_words
+from lineside_training.jobs.names import one_hot_names
 from lineside_training.kinds.defect.inputs import Mask
-from lineside_training.kinds.defect.later import Later, is_beyond_chance
+from lineside_training.kinds.defect.later import LaterParts, is_beyond_chance
 from lineside_training.kinds.defect.search import SVM, EnsemblePlan
 from lineside_training.report.charts import calibration_chart, caught_chart
 from lineside_training.report.description import Description
@@ -40,12 +41,13 @@ class Validated:
     tried: dict[str, float] = field(default_factory=dict)  # AUCs in the SVM's search
     team_aucs: dict[str, float] = field(default_factory=dict)  # from shuffled folds
     shuffled_scores: Floats | None = None
-    later: Later | None = None  # None where the rows' order allows no such test
+    later: LaterParts | None = None  # None where the rows' order allows no such test
 
 
 def describe(
     validated: Validated, defect: Mask, card: DefectCard, calibration: Calibration, every: float
 ) -> Description:
+    """Return the verdict, the summary and the report's sections."""
     scores, plan, later = validated.scores, validated.plan, validated.later
     limit = threshold(calibration, every)
     summary = [
@@ -99,7 +101,7 @@ def _fitness(validated: Validated, defect: Mask, limit: float) -> Fitness:
     return Fitness(fit_to_use=True, why=why, next_step=in_order)
 
 
-def _fitness_on_later_parts(later: Later, limit: float) -> Fitness:
+def _fitness_on_later_parts(later: LaterParts, limit: float) -> Fitness:
     parts, defects, warned = len(later.defect), int(later.defect.sum()), _warned(later.log_odds, later.defect, limit)
     tried = f"Tried on {parts:,} parts that were made after those it learned from"
     if not later.predicts():
@@ -130,6 +132,7 @@ def _fitness_on_later_parts(later: Later, limit: float) -> Fitness:
 
 
 def _warned(scores: Floats, defect: Mask, limit: float) -> str:
+    """Say how many failed parts and how many good ones score above the limit."""
     good = f"{(scores[~defect] > limit).sum():,} of the {(~defect).sum():,} good ones"
     if not defect.any():
         return f"it warned of {good}"
@@ -144,7 +147,7 @@ def _auc_words(validated: Validated, of_stretches: float) -> str:
     return f"AUC, where 0.5 is guessing and 1 is perfect: {', '.join(said)}{alone}."
 
 
-def _skipping_section(later: Later) -> Html:
+def _skipping_section(later: LaterParts) -> Html:
     defects = int(later.defect.sum())
     escaped = 100 * np.cumsum(later.defect[np.argsort(later.log_odds, kind="stable")]) / defects
     some = np.unique(np.linspace(0, len(escaped) - 1, _CHART_POINTS).astype(int))
@@ -174,11 +177,7 @@ def _skipping_section(later: Later) -> Html:
 
 
 def _model_section(validated: Validated, plan: EnsemblePlan, card: DefectCard) -> Html:
-    names = [
-        f"{column.name} = {text}" if column.categories else column.name
-        for column in card.columns
-        for text in column.categories or [""]
-    ]
+    names = one_hot_names(card.columns)
     names += [f"{names[pair.left]} {pair.operation} {names[pair.right]}" for pair in card.inputs.pairs]
     read = min(round(plan.svm.columns or len(names)), len(names))
     c, gamma = format_number(plan.svm.C, digits=3), format_number(plan.svm.gamma / read, digits=3)

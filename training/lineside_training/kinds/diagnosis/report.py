@@ -14,6 +14,7 @@ from lineside.core.records import Floats
 from lineside.reports.drawing.chart import COLOURS, Chart
 from lineside.reports.drawing.html import Html, section, table
 from lineside_training.jobs.calibration import budget_words
+from lineside_training.jobs.names import one_hot_names
 from lineside_training.report.charts import calibration_chart, confusion_table
 from lineside_training.report.words import TRY_IN_SHADOW, USEFUL, counted, percent, quoted
 
@@ -207,11 +208,7 @@ def _class_map(held_out: HeldOutRows) -> Html:
 
 def _departures(held_out: HeldOutRows, row: Floats) -> str:
     """Name the three columns in which a row is furthest from the usual, with how far."""
-    names = [
-        f"{column.name} = {text}" if text else column.name
-        for column in held_out.settings.columns
-        for text in column.categories or ("",)
-    ]
+    names = one_hot_names(held_out.settings.columns)
     furthest = np.argsort(-np.abs(row))[:3]
     return ", ".join(f"{names[place]} {format_number(row[place], 'σ', digits=2, signed=True)}" for place in furthest)
 

@@ -18,6 +18,8 @@ _STILL_CAUGHT = 0.7  # of the faults that fine traces show
 
 
 class Caught(NamedTuple):
+    """How many of some curves raised an alarm."""
+
     alarms: int
     curves: int
 
@@ -30,6 +32,8 @@ class Caught(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
+    """The held-out scores of a model's curves, and the figures that follow from them."""
+
     job: Job
     curves: Sequence[Curve]
     card: ProgramCard
@@ -57,6 +61,7 @@ class Evidence:
         return {label: labels == label for label in sorted(set(labels[~self.job.good].tolist()))}
 
     def set_aside(self) -> list[int]:
+        """Return the places of the good curves that were not learned from."""
         return list(np.flatnonzero(self.job.good & ~self.trusted).tolist())
 
     def usable_coarsenesses(self) -> int:

@@ -11,7 +11,7 @@ from lineside.checks.tightening.good_band import Band, Profiler
 from lineside.core.aligned import Aligned
 from lineside.core.records import Floats
 
-_BAND = (0.005, 0.995)
+_BAND = (0.005, 0.995)  # the quantiles of the good curves at its edges
 _NEAR_ZERO = 0.05  # of the usual angle or peak: good curves that all start within this keep to a rule
 _WHOLE_TRACES = 0.97  # a few traces among the good ones may themselves be cut short
 _RELEASE_SCATTER = 0.2  # of the peak: a last torque this far above the usual highest is still a release
@@ -54,10 +54,12 @@ def _rounded(values: Floats) -> list[float]:
 
 
 def _agreed(signs: Sequence[float]) -> float:
+    """Return the sign that all curves have, or 0 if they differ."""
     return signs[0] if len(set(signs)) == 1 else 0.0
 
 
 def ends_of(curve: Aligned) -> CurveEnds:
+    """Return how a curve begins and ends."""
     step_deg = curve.total_deg / len(curve.turned_deg)
     return CurveEnds(
         start_deg=curve.direction * curve.start_deg,

@@ -43,7 +43,10 @@ _NEVER_FAR = 3.0  # a whitened distance that even copies of one curve may have
 
 
 class Distance:
-    """Each coarseness has its own mean and scatter, so that coarse is not taken for abnormal."""
+    """Scores how far a curve's features lie from those of good curves.
+
+    Each coarseness has its own mean and scatter, so that coarse is not taken for abnormal.
+    """
 
     def __init__(self, by_coarseness: list[Floats], seed: int) -> None:
         chosen = [rows[:, _COLUMNS].astype(float) for rows in by_coarseness]
@@ -61,6 +64,7 @@ class Distance:
         return np.asarray(np.sqrt(np.abs(remoteness - np.log(self._sphere.level_))))
 
     def export(self, graph: Graph, coarseness: str) -> str:
+        """Add the score to the graph, and return its name."""
         centred = graph.op("Sub", graph.columns(FEATURES, _COLUMNS), graph.op("Gather", self._means, coarseness))
         scaled = graph.op("Mul", centred, graph.op("Gather", self._gains, coarseness))
         remoteness = kernels.remoteness(graph, make_pipeline(self._whitening, self._sphere), scaled)

@@ -18,7 +18,10 @@ _OFFERED = np.repeat(np.arange(len(NAMES)), [_OFFERS.get(name, 1) for name in NA
 
 
 class Vote:
-    """The forest is taught each curve as recorded, as resampled, and at one coarseness."""
+    """Gives each labelled fault's share of the forest's vote.
+
+    The forest is taught each curve as recorded, as resampled, and at one coarseness.
+    """
 
     def __init__(self, views: Floats, kinds: NDArray[np.intp], faults: int, seed: int) -> None:
         self._faults = faults
@@ -40,5 +43,6 @@ class Vote:
         return shares[:, 1:]
 
     def export(self, graph: Graph) -> str:
+        """Add the shares to the graph, and return their name."""
         shares = forest.shares(graph, self._forest, graph.columns(FEATURES, _OFFERED))
         return graph.columns(shares, 1 + np.arange(self._faults))
