@@ -235,6 +235,19 @@ class PartClosed(_Event, frozen=True, kw_only=True, tag="part"):
     scrapped_by: str = ""
     challenge: bool = False
 
+    def as_verdict(self) -> Verdict:
+        """Return it in the form of a record's verdict, with no record, for listing among those."""
+        return Verdict(
+            record="",
+            part=self.part,
+            program=self.program,
+            outcome=self.outcome,
+            findings=self.findings,
+            bypassed=self.bypassed,
+            visit=self.visit,
+            challenge=self.challenge,
+        )
+
 
 class ChallengeEnded(_Event, frozen=True, kw_only=True, tag="challenge-ended"):
     """Whether the station gave the expected result for a known part."""

@@ -14,6 +14,8 @@ SENT_SEQ = "sent_seq"  # a service that keeps this in its memo holds back the re
 
 
 class Box(Protocol):
+    """What a service may ask of the daemon."""
+
     name: str
     data_dir: Path  # for `Journal`, which is slow enough to belong on another thread
 

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 BUILT_S = 1_767_225_600  # 2026-01-01: no true time is earlier
-STEP_S = 30
+STEP_S = 30  # a larger jump against the monotonic clock means that the time was set
 _RTC_DRIFT_S = 600  # far more than a working real-time clock is ever off from the time that it set
 _ASK_EVERY_S = 5  # reading a real-time clock takes a transfer on its bus
 
@@ -14,7 +14,10 @@ _RTC = Path("/sys/class/rtc/rtc0")
 
 
 class Clock:
-    """`timesync` and `rtc` are the folders in which systemd-timesyncd and the kernel tell of the time."""
+    """Tells whether the time is right, and notices when it is set.
+
+    `timesync` and `rtc` are the folders in which systemd-timesyncd and the kernel tell of the time.
+    """
 
     def __init__(self, latest_entry_s: float, timesync: Path = _TIMESYNC, rtc: Path = _RTC) -> None:
         self._floor_s = max(BUILT_S, latest_entry_s)

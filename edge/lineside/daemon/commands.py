@@ -50,21 +50,15 @@ class RunningBox:
             clock_set=core.clock.is_set,
             seq=core.seq,
             stations={name: core.line.stations[name].status() for name in core.line.config.stations},
-            devices={name: self._device(link) for name, link in core.links.items()},
+            devices={name: self._device_status(link) for name, link in core.links.items()},
             journal=core.writer.status(),
             outcomes=outcomes,
         )
 
-    def _device(self, link: DeviceLink) -> DeviceStatus:
-        config = self._core.line.config
-        roles: dict[Literal["source", "light", "plc"], bool] = {
-            "source": link.name in config.sources,
-            "light": link.name in config.lights,
-            "plc": link.name in config.plcs,
-        }
+    def _device_status(self, link: DeviceLink) -> DeviceStatus:
         return DeviceStatus(
             kind=getattr(link.settings, "kind", link.name),
-            role=next((role for role, has in roles.items() if has), "service"),
+            role=_role(self.config(), link.name),
             station=link.station,
             up=not link.trouble,
             reason=link.trouble,
@@ -86,7 +80,8 @@ class RunningBox:
             if not (key and self._receipts.find(*key)):  # a repeat can seem wrong just because the first was done
                 raise
         # Nothing is awaited from here to the receipt, so no repeat can come between, and one commit holds it all.
-        if not (answer := self._receipts.find(*key) if key else None):
+        answer = self._receipts.find(*key) if key else None
+        if not answer:
             answer = answer_to([self._carry_out(*order) for order in orders], Titles(self.config()))
             if key:
                 changes = self._receipts.add(key, self._core.seq, answer)
@@ -98,6 +93,7 @@ class RunningBox:
         return await self._once_stored(answer) if answer else None
 
     async def _once_stored(self, answer: Answer) -> Answer:
+        """Wait for the journal, and return the answer, with a note if it could not be stored."""
         is_stored = await self._core.stored()
         return answer if is_stored else answer.with_note("The journal is down, so this is not stored yet.")
 
@@ -166,3 +162,11 @@ class RunningBox:
         [response] = self._core.tell(name, [command])
         seen = [notice for notice in response.notices if isinstance(notice, AlarmsSeen)]
         return Done(name, command, sum(len(one.alarms) + one.unlisted for one in seen), before, station.status())
+
+
+def _role(config: Config, device: str) -> Literal["source", "light", "plc", "service"]:
+    if device in config.sources:
+        return "source"
+    if device in config.lights:
+        return "light"
+    return "plc" if device in config.plcs else "service"

@@ -19,9 +19,9 @@ from lineside.devices.base import Device, Memo
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-RETRY_S = 0.5
+RETRY_S = 0.5  # before a driver that has failed is run again
 QUIET_S = 60  # between two log lines about one recurring trouble
-STARTING = "not connected yet"
+STARTING = "not connected yet"  # a device's trouble until it first reports
 
 
 class _Trouble(Enum):
@@ -34,13 +34,17 @@ class _Trouble(Enum):
 class Host(Protocol):
     """What a link passes its device's news on to."""
 
-    def submit(self, link: "DeviceLink", events: Sequence[Event], memo: Memo | None) -> None: ...
+    def submit(self, link: "DeviceLink", events: Sequence[Event], memo: Memo | None) -> None:
+        """Judge and store the device's events, with the changes to its memo."""
 
-    def health_changed(self, link: "DeviceLink", news: bool) -> None: ...
+    def health_changed(self, link: "DeviceLink", news: bool) -> None:
+        """Take note that the device is up or down. Unless it is `news`, only the wording of its trouble is new."""
 
-    def port_taken(self, link: "DeviceLink") -> None: ...
+    def port_taken(self, link: "DeviceLink") -> None:
+        """Take note that another program had the device's port at the first try."""
 
-    async def stored(self) -> bool: ...
+    async def stored(self) -> bool:
+        """Wait for the journal, as `Link.stored` does."""
 
 
 class DeviceLink:
@@ -71,14 +75,14 @@ class DeviceLink:
     def down(self, reason: str, heard: bool = False) -> None:
         reason = reason or "it does not answer"
         if reason != self.trouble or heard != self.still_heard:
-            news = self._due(_Trouble.DOWN) or self.trouble in ("", STARTING) or heard != self.still_heard
+            news = self._is_due_in_log(_Trouble.DOWN) or self.trouble in ("", STARTING) or heard != self.still_heard
             if news:
                 log.warning("%s is down: %s", self.name, printable(reason))
             self.trouble, self.still_heard = reason, heard
             self._host.health_changed(self, news)
 
     def submit(self, *events: Event, memo: Memo | None = None) -> None:
-        fresh = [event for event in events if not (key := getattr(event, "key", "")) or self._first_time(key)]
+        fresh = [event for event in events if not (key := getattr(event, "key", "")) or self._is_new_key(key)]
         for name, value in memo.items() if memo else ():
             if value is None:
                 self.memo.pop(name, None)
@@ -86,7 +90,7 @@ class DeviceLink:
                 self.memo[name] = value
         self._host.submit(self, fresh, memo)
 
-    def _first_time(self, key: str) -> bool:
+    def _is_new_key(self, key: str) -> bool:
         """Remember a record's key, and return whether it is new."""
         if key in self.keys:
             self.count("repeats")
@@ -101,7 +105,7 @@ class DeviceLink:
 
     def count(self, what: str, detail: str = "", n: int = 1) -> None:
         self.counts[what] += n
-        if detail and self._due(what):
+        if detail and self._is_due_in_log(what):
             log.warning("%s: %s (%s: %d so far)", self.name, printable(detail), what, self.counts[what])
 
     def heard(self, raw: bytes, meaning: str | Callable[[], str] = "") -> None:
@@ -113,7 +117,7 @@ class DeviceLink:
         self._objects[key] = found
         return found
 
-    def _due(self, topic: str | _Trouble) -> bool:
+    def _is_due_in_log(self, topic: str | _Trouble) -> bool:
         """Whether it is time to log this topic again."""
         due = time.monotonic() >= self._logged_s.get(topic, -QUIET_S) + QUIET_S
         if due:
@@ -130,6 +134,7 @@ class DeviceLink:
                 await self._task
 
     async def _supervise(self) -> None:
+        """Run the driver until the link is stopped. After each failure the device is down, and is tried again."""
         task = asyncio.current_task()
         while task and not task.cancelling():  # a device's clean-up may have swallowed the cancellation
             try:
@@ -140,7 +145,7 @@ class DeviceLink:
                 if first and getattr(error.__cause__, "errno", None) == errno.EAGAIN:
                     self._host.port_taken(self)
             except Exception as error:  # our bug, but the other devices must carry on
-                if self._due(_Trouble.BUG):
+                if self._is_due_in_log(_Trouble.BUG):
                     log.exception("%s failed", self.name)
                 self.down(f"its driver failed: {error!r}")
             else:

@@ -11,6 +11,8 @@ _FIRED = float("inf")  # in place of a timer's start, so that it fires only once
 
 
 class LiveStation:
+    """Passes a station's lamp, lock and signals to its devices when they change, and times its timers."""
+
     def __init__(
         self, station: Station, light: Light | None, plc: Interlock | None, tools: Sequence[Tool] = ()
     ) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 
-_M_ARENA_MAX = -8
+_M_ARENA_MAX = -8  # see mallopt(3)
 
 
 def use_one_heap() -> None:

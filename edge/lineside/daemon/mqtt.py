@@ -20,23 +20,25 @@ from lineside.journal.reader import Journal, Row
 if TYPE_CHECKING:
     from aiomqtt import Client
 
-KINDS = (
+KINDS = (  # of the entries that are published
     *(*RECORD_KINDS, "wait-ended", "reading-undone", "part", "alarm", "alarm-ended", "health", "challenge-ended"),
     *("ack", "decision", "label", "bypass", "bypass-ended", "relearn", "challenge"),
 )
-WINDOW = 100  # messages that may await the broker's acknowledgement
+MAX_IN_FLIGHT = 100  # messages that may await the broker's acknowledgement
 GATHER_S = 0.2  # entries are sent in groups, which keeps this off the path from part to lamp
-REMEMBER_S = 5  # between two writes of the position; a crash repeats at most this much
-HEALTH_S = 30
+STORE_POSITION_S = 5  # between two writes of the position; a crash repeats at most this much
+HEALTH_S = 30  # the box's health is sent this often, and whenever it changes
 RETRY_S = 1.5
 
 
 class Sender:
+    """The `[mqtt]` service. It publishes the journal's entries in order, and remembers how far it has got."""
+
     def __init__(self, settings: MqttSettings, link: Link, box: Box) -> None:
         self._settings, self._link, self._box = settings, link, box
         self._topic = f"{settings.topic}/{topic_level(box.name)}"
         self._sent_seq = int(link.memo.get(SENT_SEQ, 0))
-        self._remembered_s = 0.0
+        self._position_stored_s = 0.0
 
     async def run(self) -> None:
         import aiomqtt
@@ -49,7 +51,7 @@ class Sender:
                 identifier=f"lineside-{self._box.name}",
                 will=aiomqtt.Will(f"{self._topic}/health", offline, qos=1, retain=True),
                 keepalive=10,
-                max_inflight_messages=WINDOW,
+                max_inflight_messages=MAX_IN_FLIGHT,
                 logger=quiet,
                 **await asyncio.to_thread(self._settings.connection),
             )
@@ -61,7 +63,7 @@ class Sender:
                     await client.publish(f"{self._topic}/health", offline, qos=1, retain=True, timeout=1)
                     raise
                 finally:
-                    self._remember()
+                    self._store_position()
         except (aiomqtt.MqttError, UserError) as error:
             self._link.down(f"{self._settings.host}: {error}")
             if (task := asyncio.current_task()) and not task.cancelling():
@@ -70,12 +72,12 @@ class Sender:
 
     async def _send(self, client: "Client") -> None:
         """Publish the box's health and the journal's new entries, for as long as the connection lasts."""
-        told, told_s = None, 0.0
+        last_health, last_health_s = None, 0.0
         while True:
             status = self._box.status()
             health = _health(status)
-            if health != told or time.monotonic() > told_s + HEALTH_S:
-                told, told_s = health, time.monotonic()
+            if health != last_health or time.monotonic() > last_health_s + HEALTH_S:
+                last_health, last_health_s = health, time.monotonic()
                 payload = health | {"time_s": status.time_s, "outcomes": status.outcomes}
                 await client.publish(
                     f"{self._topic}/health", msgspec.json.encode(payload), qos=1, retain=True, timeout=3
@@ -88,17 +90,17 @@ class Sender:
                     if result:
                         raise result
                 self._sent_seq = through
-                if time.monotonic() > self._remembered_s + REMEMBER_S:
-                    self._remember()
+                if time.monotonic() > self._position_stored_s + STORE_POSITION_S:
+                    self._store_position()
             try:
                 await asyncio.wait_for(self._box.committed(self._sent_seq), 1)
             except TimeoutError:
-                self._remember()
+                self._store_position()
             await asyncio.sleep(GATHER_S)
 
-    def _remember(self) -> None:
+    def _store_position(self) -> None:
         """Store how far the broker has got, for after a restart."""
-        self._remembered_s = time.monotonic()
+        self._position_stored_s = time.monotonic()
         if (position := str(self._sent_seq).encode()) != self._link.memo.get(SENT_SEQ):
             self._link.submit(memo={SENT_SEQ: position})
 
@@ -106,16 +108,21 @@ class Sender:
         """Return the next messages, each with its topic, and the `seq` up to which they reach."""
         messages = []
         with Journal(self._box.data_dir) as journal:
-            rows = list(journal.rows(kinds=KINDS, after=self._sent_seq, through=newest, limit=WINDOW, bulk=False))
+            rows = list(
+                journal.rows(kinds=KINDS, after=self._sent_seq, through=newest, limit=MAX_IN_FLIGHT, bulk=False)
+            )
             for entry, verdict in rows:
                 # A record that waits for its program is sent when the wait ends.
-                event = entry.event
-                due = journal.row(event.record_seq, bulk=False) if isinstance(event, WaitEnded) else (entry, verdict)
-                if due and not (due[1] and due[1].is_waiting()):
-                    messages.append(self._message(due, journal.uid(due[0].seq)))
-        return messages, rows[-1][0].seq if len(rows) == WINDOW else newest
+                if isinstance(entry.event, WaitEnded):
+                    if not (record_row := journal.row(entry.event.record_seq, bulk=False)):
+                        continue
+                    entry, verdict = record_row
+                if not (verdict and verdict.is_waiting()):
+                    messages.append(self._message((entry, verdict), journal.uid(entry.seq)))
+        return messages, rows[-1][0].seq if len(rows) == MAX_IN_FLIGHT else newest
 
     def _message(self, row: Row, uid: str) -> tuple[str, bytes]:
+        """Return one entry's topic and JSON."""
         entry, verdict = row
         head = {"id": uid, "box": self._box.name, "station": entry.station, "seq": entry.seq}
         head |= {"time_s": entry.time_s, "clock_set": entry.clock_set}
@@ -129,6 +136,7 @@ class Sender:
 
 
 def _health(status: Status) -> dict[str, Any]:
+    """Return what the health message says, without what changes all the time."""
     return {
         "box": status.box,
         "online": True,

@@ -1,7 +1,6 @@
 """Picks up where the last run stopped, however it stopped."""
 
 import logging
-from collections import deque
 
 from msgspec import Struct
 
@@ -74,6 +73,7 @@ def _judge_again(journal: Journal, line: Line, checkpoint: Checkpoint, checkpoin
         then.restore(checkpoint.state)
         log.warning("the entries after %d are judged again with today's settings: %s", checkpoint_seq, error)
     try:
-        deque(feed_line(journal.rows(after=checkpoint_seq), then), maxlen=0)
+        for _ in feed_line(journal.rows(after=checkpoint_seq), then):
+            pass  # only the state that they leave is wanted
     finally:
         line.restore(then.state())

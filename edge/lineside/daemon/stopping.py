@@ -13,10 +13,11 @@ from lineside.devices.base import Interlock, InterlockSettings, Light, LightSett
 
 log = logging.getLogger(__name__)
 
-CLEAR_S = 2.5
+CLEAR_S = 2.5  # the longest wait for an output to take it
 
 
 def show_not_judging(config: Config, output: DeviceLink) -> None:
+    """Set a light to flashing yellow, or a PLC to not ready."""
     if output.name in config.lights:
         cast(Light, output.device).show(NOT_JUDGING)
     else:

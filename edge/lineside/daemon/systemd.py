@@ -11,6 +11,7 @@ def notify(message: str) -> None:
     if address := os.environ.get("NOTIFY_SOCKET"):
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
             link.setblocking(False)
+            # An address that starts with @ is an abstract socket, whose real name starts with NUL.
             link.sendto(message.encode(), "\0" + address[1:] if address.startswith("@") else address)
 
 

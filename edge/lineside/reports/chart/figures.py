@@ -18,13 +18,13 @@ from lineside.reports.drawing.html import Html
 _MAX_DOTS = 400
 _MAX_BASELINE_EDGES = 10
 _LOCAL_MEANS = 300  # along a long series
-_MAX_SQUEEZE = (
-    8  # limits that would squeeze the points into less than this share of the chart are left to the histogram
-)
+# Limits that would squeeze the points into less than one part in so many of the chart are left to the histogram.
+_MAX_SQUEEZE = 8
 _FAR = 1e300  # keeps the span of any values finite
 
 
 def figures(charted: Charted, summary: Summary) -> Iterator[Html]:
+    """Yield a study's figures: its two control charts and the histogram, after the single values if needed."""
     study, charts = charted.study, charted.study.charts
     broken = np.asarray(np.any([np.zeros_like(study.baseline), *study.broken.values()], axis=0))
     if charts.kind == "i-mr":
@@ -44,6 +44,7 @@ def figures(charted: Charted, summary: Summary) -> Iterator[Html]:
 def _control_chart(
     charted: Charted, summary: Summary, chart: Chart, signals: Flags, title: str, height: int
 ) -> Drawing:
+    """Draw one control chart, with its limits and signals."""
     x_name = "part" if charted.study.charts.kind == "i-mr" else "subgroup"
     drawing = Drawing(title, x=x_name, y=charted.series.unit, height=height)
     if len(edges := np.flatnonzero(np.diff(charted.study.baseline))) <= _MAX_BASELINE_EDGES:
@@ -58,6 +59,7 @@ def _control_chart(
 
 
 def _single_values(charted: Charted, summary: Summary) -> Drawing:
+    """Draw every value of the subgroups against the drawing's limits."""
     drawing = Drawing("Each value", x="part", y=charted.series.unit, height=260)
     names = charted.series.ids.repeat(charted.series.values.shape[1])
     _draw_series(drawing, charted.series.values.ravel(), names, summary)
@@ -76,6 +78,7 @@ def _draw_limits(drawing: Drawing, charted: Charted, summary: Summary, names: Te
 
 
 def _draw_series(drawing: Drawing, points: Floats, names: Texts, summary: Summary) -> None:
+    """Draw the points as a line: with dots if they are few, and with local means if they are very many."""
     count, shown = len(points), _extremes(points)
     is_dense = len(shown) < count
     drawing.line(shown + 1, points[shown], width=1.2 if count <= _MAX_DOTS else 0.7, opacity=0.3 if is_dense else 1)
@@ -137,13 +140,15 @@ def _histogram(charted: Charted) -> Drawing:
     for limit in (charted.low, charted.high):
         if limit is not None:
             drawing.rule(x=limit, colour="red", label="drawing's limits", dashed=False)
-    if (able := charted.study.capability) and able.distribution != NORMAL:
-        for percentile in able.percentiles[::2]:
+    if (capability := charted.study.capability) and capability.distribution != NORMAL:
+        lowest, _, highest = capability.percentiles
+        for percentile in (lowest, highest):
             drawing.rule(x=percentile, label="99.73 % of parts, by the percentiles")
     return drawing
 
 
 def _bar_edges(values: Floats, sigma: float) -> Floats:
+    """Return the edges of the histogram's bars."""
     low, high = float(values.min()), float(values.max())
     bars = min(max(len(values) ** 0.5, 5), 60)
     width = max(high - low, sigma, abs(high) * 1e-9) / bars

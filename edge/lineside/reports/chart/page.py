@@ -18,6 +18,8 @@ _COLOURS = {"good": "green", "doubt": "amber", "bad": "red"}
 
 
 class ChartSection(Struct, frozen=True):
+    """One series' part of the page, with its verdict for the overview."""
+
     title: str
     level: Level
     headline: str
@@ -25,6 +27,7 @@ class ChartSection(Struct, frozen=True):
 
 
 def section(charted: Charted, summary: words.Summary, *, drawn: bool) -> ChartSection:
+    """Return a series' section. Unless it is `drawn`, it has only its verdict and its table of figures."""
     verdict = summary["verdict"]
     parts = [html.verdict(_COLOURS[verdict["level"]], verdict["headline"], *verdict["reasons"])]
     parts += map(html.warning, summary["notes"])
@@ -70,6 +73,7 @@ def _overview(sections: Sequence[ChartSection]) -> Iterator[html.Html]:
 
 
 def _outside(charted: Charted, summary: words.Summary) -> Iterator[html.Html]:
+    """Yield the table of values outside the drawing's limits, if there are any."""
     places = np.flatnonzero(charted.outside)
     if len(places):
         values, width = charted.series.values.ravel(), charted.series.values.shape[1]
@@ -87,6 +91,7 @@ def _outside(charted: Charted, summary: words.Summary) -> Iterator[html.Html]:
 
 
 def _signals(summary: words.Summary) -> Iterator[html.Html]:
+    """Yield the table of signals, if there are any."""
     if signals := summary["signals"]:
         rows = (
             (signal["point"], signal["id"], words.value_text(signal["value"], summary), _in_words(signal, summary))

@@ -46,6 +46,7 @@ class Charted(Struct, frozen=True):
 
 
 def carry_out(plan: ChartPlan, series: Series) -> Charted:
+    """Chart the series as planned. Raises UserError if it cannot be charted."""
     values, width = series.values.ravel(), series.values.shape[1]
     if np.isnan(values).all():
         raise UserError("there is no number to set the limits from; a formula has none until a spreadsheet saves it")

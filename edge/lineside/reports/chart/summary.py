@@ -31,6 +31,7 @@ def title(series: Series) -> str:
 
 
 def identity(series: Series) -> Summary:
+    """Return the keys that say which series a chart is of."""
     names = ("source", "channel", "unit", "program", "position")
     return {name: getattr(series, name) for name in names} | {"left_out": dict(series.left_out)}
 
@@ -41,7 +42,7 @@ def summarise(charted: Charted, elsewhere: LeftOut) -> Summary:
     `elsewhere` are the records that were left out and belong to no chart.
     """
     study, charts = charted.study, charted.study.charts
-    size = int(np.bincount(charts.sizes, minlength=2)[1:].argmax()) + 1
+    size = int(np.bincount(charts.sizes, minlength=2)[1:].argmax()) + 1  # the commonest, but for 0
     usual = int((charts.sizes == size).argmax())
     return identity(charted.series) | {
         "verdict": to_builtins(verdict_of(charted)),
@@ -53,8 +54,8 @@ def summarise(charted: Charted, elsewhere: LeftOut) -> Summary:
         "baseline_points": int((study.baseline & (charts.sizes > 0)).sum()),
         "mean": charts.mean,
         "sigma": charts.sigma,
-        "location": _lines(charts.location, usual),
-        "spread": _lines(charts.spread, usual),
+        "location": _chart_lines(charts.location, usual),
+        "spread": _chart_lines(charts.spread, usual),
         "low": charted.low,
         "high": charted.high,
         "outside": int(charted.outside.sum()),
@@ -68,6 +69,7 @@ def summarise(charted: Charted, elsewhere: LeftOut) -> Summary:
 
 
 def _signals(charted: Charted) -> list[Summary]:
+    """Return each point that breaks a rule, with the rules that it breaks."""
     study = charted.study
     points = np.flatnonzero(study.signals())
     broken = {rule: flags[points].tolist() for rule, flags in study.broken.items()}
@@ -86,12 +88,14 @@ def _signals(charted: Charted) -> list[Summary]:
     ]
 
 
-def _lines(chart: Chart, point: int) -> Summary:
+def _chart_lines(chart: Chart, point: int) -> Summary:
+    """Return a chart's centre line and limits at one point."""
     lines = {"centre": chart.centre, "lcl": chart.lower, "ucl": chart.upper}
     return {"chart": chart.name, **{name: float(line[point]) for name, line in lines.items()}}
 
 
 def _notes(charted: Charted, elsewhere: LeftOut) -> Iterator[str]:
+    """Yield what a reader should know before trusting the chart."""
     study, charts = charted.study, charted.study.charts
     if reasons := charted.series.left_out:
         yield f"Left out: {'; '.join(f'{count:,} {reason}' for reason, count in reasons.items())}."
@@ -105,7 +109,9 @@ def _notes(charted: Charted, elsewhere: LeftOut) -> Iterator[str]:
     beyond, expected = int((np.abs(charts.location.z[chosen]) > 3).sum()), 2 * TAIL_SHARE * count
     if beyond > expected + 3 * math.sqrt(expected) and not charted.chance.explains(int(study.signals().sum())):
         yield f"{beyond:,} of the baseline's points are beyond the limits. Capability holds only for a stable process."
-    if (able := study.capability) and (outside := int(charted.outside.sum())) > able.below + able.above:
+    if (capability := study.capability) and (
+        outside := int(charted.outside.sum())
+    ) > capability.below + capability.above:
         yield f"{outside:,} values in all are outside the drawing's limits. Capability describes the baseline alone."
     steps = np.diff(np.unique(charted.series.values[:10_000]))
     if (steps := steps[steps > 0]).size and steps.min() > charts.sigma:
@@ -131,37 +137,39 @@ def facts(charted: Charted, summary: Summary) -> dict[str, str]:
     for lines in (summary["location"], summary["spread"]):
         lower, centre, upper = (value_text(lines[name], summary) for name in ("lcl", "centre", "ucl"))
         said[lines["chart"]] = f"LCL {lower}, centre {centre}, UCL {upper}"
-    able = summary["capability"]
+    capability = summary["capability"]
     said["σ"] = f"{format_number(summary['sigma'])} within"
-    if able:
-        said["σ"] += f", {format_number(able['sigma_overall'])} overall"
-    if able and able["cpk"] is not None:
-        counts = f"the baseline has {able['below']:,} values below and {able['above']:,} above"
+    if capability:
+        said["σ"] += f", {format_number(capability['sigma_overall'])} overall"
+    if capability and capability["cpk"] is not None:
+        counts = f"the baseline has {capability['below']:,} values below and {capability['above']:,} above"
         said["drawing"] = f"{drawing_limits(charted)}; {counts}"
-        said |= _capability_facts(able, summary)
+        said |= _capability_facts(capability, summary)
     for rule, count in summary["rules"].items():
         said[f"rule {rule}"] = f"{RULES[int(rule)].text}: {count:,}"
     said[f"{summary['spread']['chart']}s"] = f"beyond the limits: {summary['spread_beyond']:,}"
     return said
 
 
-def _capability_facts(able: Summary, summary: Summary) -> dict[str, str]:
-    said = {"method": able["method"]}
-    is_normal = able["distribution"] == NORMAL
+def _capability_facts(capability: Summary, summary: Summary) -> dict[str, str]:
+    """Return the method and the indices in words, by their names."""
+    said = {"method": capability["method"]}
+    is_normal = capability["distribution"] == NORMAL
     for name in _INDICES if is_normal else ("Pp", "Ppk"):
-        if (index := able[name.lower()]) is not None:
+        if (index := capability[name.lower()]) is not None:
             said[name] = index_text(index, 3)
-            if interval := able.get(f"{name.lower()}_interval"):
+            if interval := capability.get(f"{name.lower()}_interval"):
                 said[name] += f" (95 %: {index_text(interval[0])} to {index_text(interval[1])})"
     if not is_normal:
-        bottom, median, top = (value_text(value, summary) for value in able["percentiles"])
+        bottom, median, top = (value_text(value, summary) for value in capability["percentiles"])
         said["percentiles"] = f"0.135 % {bottom}, 50 % {median}, 99.865 % {top}"
-        indices = ((name, able["if_normal"][name.lower()]) for name in _INDICES)
+        indices = ((name, capability["if_normal"][name.lower()]) for name in _INDICES)
         said["if taken as normal"] = ", ".join(f"{name} {index_text(x, 3)}" for name, x in indices if x is not None)
     return said
 
 
 def what_broke(signal: Summary, summary: Summary) -> str:
+    """Name the rules that a signal breaks, and the chart of spread if it is beyond that one's limits."""
     broken = [f"rule {rule}" for rule in signal["rules"]]
     if signal["spread"]:
         broken.append(summary["spread"]["chart"])

@@ -8,11 +8,14 @@ from numpy.typing import ArrayLike
 from lineside.core.numbers import format_number
 from lineside.core.records import Floats
 
-_MARGIN = 0.03
+_MARGIN = 0.03  # of the range, left free at each end
 _FAR = 1e300  # keeps the span of any values finite
+_MAX_OUTSIDE = 100  # a value is placed at most so many lengths of the axis away
 
 
 class Axis:
+    """Maps values to the pixels from `start` to `end`. Its range is `fixed`, or else fits all that is included."""
+
     def __init__(self, start: float, end: float, log: bool, fixed: tuple[float, float] | None) -> None:
         self.start, self.end, self._log = start, end, log
         self._low, self._high, self._fixed = math.inf, -math.inf, False
@@ -31,7 +34,8 @@ class Axis:
     def place(self, values: Floats) -> Floats:
         """Return the values' pixels. Ask only once all values are included."""
         low, high = self._span()
-        return self.start + np.clip((self._scaled(values) - low) / (high - low), -100, 100) * (self.end - self.start)
+        share = np.clip((self._scaled(values) - low) / (high - low), -_MAX_OUTSIDE, _MAX_OUTSIDE)
+        return self.start + share * (self.end - self.start)
 
     def ticks(self, spacing: float) -> list[tuple[float, str]]:
         """Return the place and the text of round values, about `spacing` pixels apart."""
@@ -52,11 +56,13 @@ class Axis:
         return [(place, format_number(value, digits=13)) for place, value in zip(places, values, strict=True)]
 
     def _scaled(self, values: Floats) -> Floats:
+        """Return the values on the axis's own scale, with NaN for those that it cannot show."""
         usable = np.isfinite(values) & (values > 0 if self._log else True)
         bounded = np.where(usable, np.clip(values, -_FAR, _FAR), np.nan)
         return np.log10(bounded) if self._log else bounded
 
     def _span(self) -> tuple[float, float]:
+        """Return the ends of the axis on its own scale, with a margin. They are never equal."""
         low, high = (self._low, self._high) if self._low <= self._high else (0, 1)
         if high - low <= max(1e-12 * abs(low), 1 / _FAR):
             margin = max(abs(low) * 0.01, 1e-9) if low else 1

@@ -16,14 +16,17 @@ from lineside.reports.drawing.html import Html, tag
 
 COLOURS = ("blue", "red", "green", "amber", "purple", "teal", "brown", "pink", "grey")
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 68, 18, 10, 42
+_LEFT, _RIGHT, _TOP, _BOTTOM = 68, 18, 10, 42  # margins, in pixels
 _MAX_TITLED_POINTS = 2000
 _CHARACTER_PX, _AXIS_NAME_PX = 7.2, 24  # the room that the y axis needs for each digit, and for its name
 _TICK_CHARACTERS_ON_A_PHONE = 34  # with more along the x axis, a narrow chart shows only every other number
 
 
 class Chart:
-    """Marks are drawn in the order given, and the axes fit them all. A value that is not a number leaves a gap."""
+    """One figure, to which marks are added by chained calls. `html` draws it.
+
+    Marks are drawn in the order given, and the axes fit them all. A value that is not a number leaves a gap.
+    """
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class Chart:
         width: int = 920,
         height: int = 320,
     ) -> None:
-        self._title, self._names, self._size = title, (x, y), (width, height)
+        self._title, self._x_name, self._y_name, self._height = title, x, y, height
         self._x = Axis(_LEFT, width - _RIGHT, log_x, x_range)
         self._y = Axis(height - _BOTTOM, _TOP, log_y, y_range)
         self._marks: list[Callable[[], Html]] = []  # drawn last, when the axes are known
@@ -55,6 +58,7 @@ class Chart:
         width: float = 1.6,
         opacity: float = 1,
     ) -> Self:
+        """Draw a line through the points."""
         xs, ys = self._x.include(x), self._y.include(y)
         style = f"fill:none;stroke:var(--{colour});stroke-width:{width};opacity:{opacity};stroke-linejoin:round"
         style += ";stroke-dasharray:6 4" if dashed else ""
@@ -65,6 +69,7 @@ class Chart:
         return self._add(draw, label, colour, "dashed" if dashed else "line")
 
     def band(self, x: ArrayLike, low: ArrayLike, high: ArrayLike, *, colour: str = "green", label: str = "") -> Self:
+        """Shade the area between `low` and `high`."""
         xs = self._x.include(x)
         lows, highs = (np.broadcast_to(self._y.include(edge), xs.shape) for edge in (low, high))
         known = np.isfinite([xs, lows, highs]).all(axis=0)
@@ -147,6 +152,7 @@ class Chart:
         return self._add(draw, label, colour, "dashed" if dashed else "line")
 
     def _add(self, draw: Callable[[], Html], label: str, colour: str, look: str = "area") -> Self:
+        """Keep a mark for `html` to draw, and give its label a key in the legend."""
         self._marks.append(draw)
         if label:
             self._legend.setdefault(label, (colour, look))
@@ -172,7 +178,7 @@ class Chart:
             *self._y_axis(y_ticks, margin),
             marks,
             width="100%",
-            height=self._size[1],
+            height=self._height,
             role="img",
             aria_label=self._title,
         )
@@ -195,14 +201,14 @@ class Chart:
             yield tag("line", x1=at, x2=at, y1=self._y.end, y2=bottom, class_="grid")
             spare = "spare" if is_crowded and index % 2 else None
             yield tag("text", text, x=at, y=bottom + 16, text_anchor="middle", class_=spare)
-        yield tag("text", self._names[0], x="50%", y=self._size[1] - 6, text_anchor="middle")
+        yield tag("text", self._x_name, x="50%", y=self._height - 6, text_anchor="middle")
 
     def _y_axis(self, ticks: list[tuple[float, str]], margin: int) -> Iterator[Html]:
         for place, text in ticks:
             yield tag("line", x1=0, x2="100%", y1=f"{place:.1f}", y2=f"{place:.1f}", class_="grid")
             yield tag("text", text, x=-6, y=f"{place + 4:.1f}", text_anchor="end")
         turned = f"translate({11 - margin} {(self._y.start + self._y.end) / 2})rotate(-90)"
-        yield tag("text", self._names[1], transform=turned, text_anchor="middle")
+        yield tag("text", self._y_name, transform=turned, text_anchor="middle")
 
 
 def _dot(x: float, y: float) -> str:
@@ -210,6 +216,7 @@ def _dot(x: float, y: float) -> str:
 
 
 def _path(xs: Floats, ys: Floats) -> str:
+    """Return the SVG path of a line, which breaks at each value that is not a number."""
     known = np.isfinite(xs + ys)
     starts = known & ~np.concatenate([[False], known[:-1]])
     keep = known & (starts | _outline(xs, ys))

@@ -38,6 +38,7 @@ class Html(str):
 
 
 def join(parts: Iterable[object]) -> Html:
+    """Put parts together, and escape each that is not `Html`."""
     return Html("".join(part if isinstance(part, Html) else escape(str(part)) for part in parts))
 
 
@@ -96,6 +97,7 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Html:
 
 
 def facts(pairs: Mapping[str, object]) -> Html:
+    """Return a table of names and their values."""
     rows = (tag("tr", tag("th", name), tag("td", _cell(value))) for name, value in pairs.items())
     return tag("div", tag("table", *rows), class_="table")
 
@@ -105,10 +107,13 @@ def _cell(value: object) -> str:
         return format_number(value, digits=4)
     if isinstance(value, int):
         return f"{value:,}"
-    return value if isinstance(value, str) else "" if value is None else str(value)
+    if isinstance(value, str):
+        return value  # as it is, since `Html` must stay `Html`
+    return "" if value is None else str(value)
 
 
 def _numeric(texts: Sequence[str]) -> bool:
+    """Whether every cell of a column is empty, a dash, or starts with a number."""
     return all(text.lstrip("+-−")[:1].isdigit() for text in texts if text.strip("-"))
 
 

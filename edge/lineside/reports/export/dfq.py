@@ -21,6 +21,8 @@ _NUMBER = "\0"  # stands for a characteristic's number, which runs through the f
 
 
 class _Measurand(Struct, frozen=True):
+    """What tells one characteristic from another."""
+
     source: str
     channel: str
     unit: str
@@ -29,7 +31,7 @@ class _Measurand(Struct, frozen=True):
 
 def dfq(items: Iterable[Item], configurations: Configurations, spool: Spool) -> Iterator[bytes]:
     """Yield the file in pieces."""
-    parts: dict[tuple[str, str], dict[_Measurand, int]] = {}
+    parts: dict[tuple[str, str], dict[_Measurand, int]] = {}  # by station and program, each one's section of the spool
     count = 0
     left_out: Counter[str] = Counter()
     for item in items:
@@ -51,15 +53,16 @@ def dfq(items: Iterable[Item], configurations: Configurations, spool: Spool) -> 
         counts = "; ".join(f"{why}: {rows:,}" for why, rows in left_out.items())
         log.warning("rows left out, which csv and jsonl have. %s", counts)
 
-    pieces: list[tuple[str, int, int]] = []
+    # Characteristics are numbered from 1 in this order. Each has the text before its values, and their section.
+    heads: list[tuple[str, int]] = []
     for part, ((station, program), sections) in enumerate(parts.items(), 1):
-        head = _part_head(part, configurations.box, station, program)
+        part_head = _part_head(part, configurations.box, station, program)
         for characteristic, section in sections.items():
-            pieces.append((head + _characteristic_head(len(pieces) + 1, characteristic), len(pieces) + 1, section))
-            head = ""
-    is_ascii = spool.is_ascii and all(head.isascii() for head, _, _ in pieces)
+            heads.append((part_head + _characteristic_head(len(heads) + 1, characteristic), section))
+            part_head = ""
+    is_ascii = spool.is_ascii and all(head.isascii() for head, _ in heads)
     yield (b"" if is_ascii else BOM_UTF8) + b"K0100 %d\r\n" % count
-    for head, number, section in pieces:
+    for number, (head, section) in enumerate(heads, 1):
         yield head.encode()
         yield from (text.replace(_NUMBER.encode(), b"%d" % number) for text in spool.read(section))
 
@@ -86,6 +89,7 @@ def _why_left_out(item: Item, numbers: dict[str, float]) -> str:
 
 
 def _fields(number: int | str, fields: dict[str, str]) -> str:
+    """Return the lines for these K-fields of one part or characteristic. Empty ones are left out."""
     return "".join([f"{key}/{number} {text}\r\n" for key, text in fields.items() if text])
 
 
@@ -95,12 +99,14 @@ def _text(text: str, length: int | None = None) -> str:
 
 
 def _part_head(number: int, box: str, station: str, program: str) -> str:
+    """Return the fields that name a part: its number and name, the machine and the operation."""
     name = " program ".join(filter(None, [station or "no station", program]))
     fields = {"K1001": _text(program or name, 30), "K1002": _text(name, 80), "K1082": _text(box, 40)}
     return _fields(number, fields | {"K1086": _text(station, 40)})
 
 
 def _characteristic_head(number: int, characteristic: _Measurand) -> str:
+    """Return the fields that describe a characteristic: its number, name, limits and unit."""
     low, high = characteristic.limits
     fields = {
         "K2001": str(number),

@@ -18,7 +18,7 @@ _PAGE_ROWS = 512  # read in one transaction
 
 
 class Item(Struct, frozen=True, kw_only=True):
-    """One row."""
+    """One row of an export."""
 
     entry: Entry
     record: Record | None  # without samples. None for a part with something wrong that none of its records shows
@@ -55,6 +55,7 @@ def selected_items(search: Search, selection: Selection) -> Iterator[Item]:
 
 
 def _pages(search: Search, selection: Selection, newest_seq: int) -> Iterator[Item]:
+    """Yield the rows a page at a time, so that no transaction stays open while they are written."""
     asks_for_records = (selection.source, selection.position, selection.label) != (None, None, None)
     kinds, after = RECORD_KINDS if asks_for_records else PART_KINDS, 0
     while True:
@@ -105,17 +106,9 @@ def _of_part(search: Search, row: StoredRow) -> Item | None:
     shown = {(finding.check, finding.label) for verdict in verdicts for finding in verdict.findings}
     if all((finding.check, finding.label) in shown for finding in against):
         return None
-    verdict = Verdict(
-        record="",
-        part=closed.part,
-        program=closed.program or (verdicts[-1].program if verdicts else ""),
-        outcome=closed.outcome,
-        findings=closed.findings,
-        config=verdicts[-1].config if verdicts else "",
-        bypassed=closed.bypassed,
-        visit=closed.visit,
-        challenge=closed.challenge,
-    )
+    verdict = closed.as_verdict()
+    if verdicts:
+        verdict = replace(verdict, program=closed.program or verdicts[-1].program, config=verdicts[-1].config)
     [part] = search.reactions.of_parts([row])
     return Item(
         entry=row.entry,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import IO
 
-_HELD_CHARS = 1 << 20
+_HELD_CHARS = 1 << 20  # in memory, before they are written
 
 
 class Spool:
@@ -14,7 +14,7 @@ class Spool:
         self._scratch = scratch
         self._held: dict[int, list[str]] = {}
         self._held_chars = 0
-        self._places: dict[int, list[tuple[int, int]]] = {}
+        self._places: dict[int, list[tuple[int, int]]] = {}  # by section, the start and size of each piece in the file
 
     def add(self, section: int, text: str) -> None:
         self._held.setdefault(section, []).append(text)
@@ -23,6 +23,7 @@ class Spool:
             self.flush()
 
     def flush(self) -> None:
+        """Write all that is held in memory to the scratch file."""
         for section, texts in self._held.items():
             content = "".join(texts).encode()
             self.is_ascii &= content.isascii()

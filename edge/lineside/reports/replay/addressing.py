@@ -17,6 +17,7 @@ from lineside.files.batch import Batch
 from lineside.files.left_out import LeftOut
 
 _REJECTED = "the controller rejected it"  # how a finding says so, and thus an export
+_FIRST_RECORDS = 100  # of a batch, in which a column must hold a number to count as numeric
 _STAND_INS = {"peak_torque_nm": "torque_nm", "total_angle_deg": "angle_deg"}  # where there are only final values
 
 
@@ -33,6 +34,7 @@ def wanted_columns(line: Line, source: str | None) -> list[str]:
 
 
 def _spellings(source: str, channel: str, is_only_channel: bool) -> list[str]:
+    """Return the names that a channel's column may have, the most exact first."""
     if is_only_channel:
         return [f"{source}.{channel}", source, channel, VALUE]
     return [f"{source}.{channel}", channel]
@@ -94,9 +96,10 @@ class Addresser:
 
     def _routes_for(self, record: Record, source: str | None) -> list[_Route]:
         """Return a route for each source that the record speaks for."""
-        key = source, None if type(record) is Curve else tuple(record.values)
+        columns = None if type(record) is Curve else tuple(record.values)
+        key = source, columns
         if key not in self._routes:
-            self._routes[key] = self._find_routes(key[1], source, must_be_whole=not record.source)
+            self._routes[key] = self._find_routes(columns, source, must_be_whole=not record.source)
         return self._routes[key]
 
     def _sent(self, record: Record, route: _Route) -> Record:
@@ -158,6 +161,7 @@ class Addresser:
         return routes
 
     def _sources_giving(self, gives: str, source: str | None) -> list[str]:
+        """Return the sources of curves or of readings: those in a station, or all if none is in one."""
         sources = self._config.sources
         names = [name for name, settings in sources.items() if settings.gives == gives and source in (None, name)]
         return [name for name in names if self._config.station_of(name)] or names
@@ -182,15 +186,14 @@ class Addresser:
         return found
 
     def _refuse_missing_columns(self, routes: list[_Route], columns: Sequence[str]) -> None:
+        """Raise UserError if a check reads a channel that the file has no column for."""
         of_source = {route.source: route.columns for route in routes}
         for station in self._config.stations.values():
             for check in station.checks:
                 source, channel = check.default.source, check.default.channel
-                if (
-                    source in of_source
-                    and channel
-                    and not of_source[source].keys() & {channel, _STAND_INS.get(channel)}
-                ):
+                if source not in of_source or not channel:
+                    continue
+                if not of_source[source].keys() & {channel, _STAND_INS.get(channel)}:
                     raise UserError(
                         f"{check.name} needs a column {channel!r}, and the file has {', '.join(columns)}; "
                         "map it with --column"
@@ -199,7 +202,9 @@ class Addresser:
 
 def _numeric_columns(records: list[Record]) -> set[str]:
     """Return the columns that hold a number in the first records."""
-    return {name for record in records[:100] for name in record.values if not math.isnan(record.number(name))}
+    return {
+        name for record in records[:_FIRST_RECORDS] for name in record.values if not math.isnan(record.number(name))
+    }
 
 
 def _is_nan(value: float | str) -> bool:

@@ -78,7 +78,7 @@ def feed(rows: Iterable[Row], station_for: Callable[[Entry], Station | None]) ->
                     yield Judged(entry, result.verdict, before)
                 for notice in result.notices:
                     if type(notice) is PartClosed:
-                        yield Judged(entry, _verdict_of(notice), None, notice)
+                        yield Judged(entry, notice.as_verdict(), None, notice)
                     elif type(notice) is WaitEnded:
                         yield Judged(replace(entry, seq=notice.record_seq, event=notice), notice.verdict)
 
@@ -118,19 +118,6 @@ def newest_of_each_part(judged: Iterable[Judged]) -> Iterator[Judged]:
             if len(newest) > PARTS_HELD_BACK:
                 yield newest.pop(next(iter(newest)))
     yield from newest.values()
-
-
-def _verdict_of(part: PartClosed) -> Verdict:
-    return Verdict(
-        record="",
-        part=part.part,
-        program=part.program,
-        outcome=part.outcome,
-        findings=part.findings,
-        bypassed=part.bypassed,
-        visit=part.visit,
-        challenge=part.challenge,
-    )
 
 
 def feed_line(rows: Iterable[Row], line: Line, heirs: Mapping[str, str] = {}) -> Iterator[Judged]:

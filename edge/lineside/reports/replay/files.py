@@ -36,11 +36,11 @@ def with_model(
     """Judge the records with one model. Each source is a stream of its own."""
     if model.card.kind not in checks.KINDS:
         raise unknown(model.name, model.card.kind, checks.KINDS, "kind of model")
-    shape = pkgutil.resolve_name(checks.KINDS[model.card.kind])
+    settings_type = pkgutil.resolve_name(checks.KINDS[model.card.kind])
     if any(map(is_journal, paths)):
-        rows = _journal_rows(paths, ("curve",) if shape.takes == "curve" else RECORD_KINDS, options.source)
+        rows = _journal_rows(paths, ("curve",) if settings_type.takes == "curve" else RECORD_KINDS, options.source)
     else:
-        if shape.takes != "curve":
+        if settings_type.takes != "curve":
             names = [channel] if channel else model.card.channels
             options = options.wanting(names)
         rows = _numbered(chain.from_iterable(read_records(paths, options)))
@@ -51,12 +51,14 @@ def with_model(
         record = entry.event
         assert isinstance(record, (Curve, Reading))
         if record.source not in stations:
-            if shape.takes == "curve" and isinstance(record, Reading):
+            if settings_type.takes == "curve" and isinstance(record, Reading):
                 raise UserError(
                     f"{model.name} judges curves, and these are readings: curves need id, angle_deg, torque_nm"
                 )
-            own = {"channel": _channel(record, head, model, channel)} if shape.takes == "channel" else {}
-            check = shape(kind=model.card.kind, source=record.source, model=model.name, false_alarm_every=budget, **own)
+            own = {"channel": _channel(record, head, model, channel)} if settings_type.takes == "channel" else {}
+            check = settings_type(
+                kind=model.card.kind, source=record.source, model=model.name, false_alarm_every=budget, **own
+            )
             config = StationConfig(sources=(record.source,), checks=(CheckConfig(check.kind, check),), latch=False)
             stations[record.source] = Station(config, {model.name: model})
         return stations[record.source]
@@ -77,6 +79,7 @@ def with_config(paths: Sequence[Path], options: ReadOptions, line: Line) -> Iter
 
 
 def _from_sources(paths: Sequence[Path], options: ReadOptions, config: Config) -> Iterator[Record | Cancelled]:
+    """Yield the files' records as the configuration's sources would have sent them."""
     tally = LeftOut()
     events = Addresser(config, options.source, tally).events(read_batches(paths, options, tally))
     if (first := next(events, None)) is None:
@@ -104,6 +107,7 @@ def with_journals(paths: Sequence[Path], source: str | None, line: Line | None =
 
 
 def open_journal(path: Path, source: str | None = None) -> Journal:
+    """Open a journal. Raises UserError if the path is none, or if it lacks the source."""
     if not is_journal(path):
         raise UserError(f"{path} is not a journal: such a file needs --model or --config, and no journal beside it")
     journal = Journal(path)
@@ -113,6 +117,7 @@ def open_journal(path: Path, source: str | None = None) -> Journal:
 
 
 def _journal_rows(paths: Sequence[Path], kinds: Sequence[str], source: str | None) -> Iterator[Row]:
+    """Yield the journals' records of these kinds, each with the program and position that it was judged under."""
     for path in paths:
         with open_journal(path, source) as journal:
             for entry, verdict in journal.rows(kinds=kinds, source=source):
@@ -122,14 +127,18 @@ def _journal_rows(paths: Sequence[Path], kinds: Sequence[str], source: str | Non
 
 
 def _numbered(records: Iterable[Record | Cancelled]) -> Iterator[Row]:
+    """Make entries of a file's records, numbered from 1 and with no time."""
     return ((Entry(seq, 0.0, "", record), None) for seq, record in zip(count(1), records))
 
 
 def _channel(record: Record, head: Sequence[Row], model: Model, wanted: str) -> str:
     """Return the channel that a model of one channel follows, or "" when each row is a whole window."""
     curve = isinstance(record, Curve)
-    kin = [record, *(e.event for e, _ in head if isinstance(e.event, Reading) and e.event.source == record.source)]
-    numeric = {name: None for one in kin for name, value in one.values.items() if not isinstance(value, str)}
+    same_source = [
+        record,
+        *(e.event for e, _ in head if isinstance(e.event, Reading) and e.event.source == record.source),
+    ]
+    numeric = {name: None for one in same_source for name, value in one.values.items() if not isinstance(value, str)}
     names = list(CURVE_CHANNELS if curve else numeric)
     by_key = {channel_key(name): name for name in names}
     if wanted:
@@ -140,7 +149,7 @@ def _channel(record: Record, head: Sequence[Row], model: Model, wanted: str) -> 
         return PEAK_TORQUE if curve else VALUE
     if len(model.card.channels) > 1 and by_key.keys() >= set(map(channel_key, model.card.channels)):
         return ""
-    filled = [name for name in names if not all(math.isnan(one.number(name)) for one in kin)] or names
+    filled = [name for name in names if not all(math.isnan(one.number(name)) for one in same_source)] or names
     if VALUE not in filled and len(filled) > 1:
         raise UserError(f"there are several channels: choose with --channel from {', '.join(filled)}")
     return VALUE if VALUE in filled else filled[0]
