@@ -33,6 +33,10 @@ RECORDED = "recorded"  # the same, of a record that no check is there to judge
 WAITING = "waiting"  # the same, of a record that waits for its program, or for the rest of its part
 NO_FAULT = (LEARNING, RECORDED, WAITING)  # these hold nothing against the record, so they do not latch
 
+# How two of the station's reasons begin. An export is read back by them, so they must stay as they are.
+CONTROLLER_REJECTED = "the controller rejected it"
+NOT_A_TIGHTENING = "not a tightening: "
+
 
 class CurveChannel(Struct, frozen=True):
     """How one of a curve's numbers is shown to people."""

@@ -8,7 +8,10 @@ from pathlib import Path
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a file to fill. A daemon that reloads, or a power cut, finds the old file or the whole new one."""
+    """Give a file to fill, which takes the place of `path` at the end of the `with` block.
+
+    A daemon that reloads, or a power cut, finds the old file or the whole new one.
+    """
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         partial.touch()

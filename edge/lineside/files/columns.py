@@ -21,7 +21,7 @@ class NoColumn(UserError):
     """The table lacks a column that was asked for."""
 
 
-class _Column(Struct):
+class _HeaderColumn(Struct):
     position: int
     heading: str
     name: str
@@ -35,7 +35,7 @@ def refuse_past_limits(path: Path, headings: Sequence[str]) -> None:
         raise UserError(f"{path}: a column's name is longer than the limit of {MAX_HEADING_CHARS} characters")
 
 
-class Columns:
+class HeaderColumns:
     """`names` are the headings without their units. Ours, such as `id` and `value`, are in lower case.
 
     Columns that share a heading are numbered, as "torque (1)" and "torque (2)". That is an error only for whoever asks
@@ -64,7 +64,7 @@ class Columns:
         for name, heading in self.headings.items():
             self._by_key.setdefault(channel_key(heading), name)
 
-    def _tell_apart(self, columns: list[_Column]) -> None:
+    def _tell_apart(self, columns: list[_HeaderColumn]) -> None:
         stems = Counter(channel_key(column.name) for column in columns)
         headings = Counter(channel_key(column.heading) for column in columns)
         for column in columns:
@@ -76,7 +76,7 @@ class Columns:
             elif stems[stem] > 1:
                 column.name = column.heading  # "force [1]" and "force [2]"
 
-    def _add(self, column: _Column) -> None:
+    def _add(self, column: _HeaderColumn) -> None:
         key = channel_key(column.name)
         name = key if key in STANDARD else column.name
         self._by_key[key] = name
@@ -118,18 +118,18 @@ class Columns:
         return ", ".join(map(repr, headings[:_LISTED])) + more
 
 
-def _named_columns(layout: Layout) -> list[_Column]:
+def _named_columns(layout: Layout) -> list[_HeaderColumn]:
     """Return the columns that have a name. The others are an empty margin, or the row numbers of R and pandas."""
     columns = []
     for position, heading in enumerate(layout.headings):
         if heading:
             name, unit = split_unit(heading)
             unit_below = layout.units[position] if position < len(layout.units) else ""
-            columns.append(_Column(position, heading, name, unit.strip("-") or unit_below))
+            columns.append(_HeaderColumn(position, heading, name, unit.strip("-") or unit_below))
     return columns
 
 
-def _without_spare_twins(columns: list[_Column], first_cells: Sequence[Sequence[str]]) -> list[_Column]:
+def _without_spare_twins(columns: list[_HeaderColumn], first_cells: Sequence[Sequence[str]]) -> list[_HeaderColumn]:
     """Leave out a column that has another's name and adds nothing, being empty or a copy."""
     by_stem = defaultdict(list)
     for column in columns:
@@ -147,7 +147,7 @@ def _without_spare_twins(columns: list[_Column], first_cells: Sequence[Sequence[
     return [column for column in columns if column.position not in spare]
 
 
-def _map_names(columns: list[_Column], stems: dict[int, str], mapping: dict[str, str]) -> dict[str, str]:
+def _map_names(columns: list[_HeaderColumn], stems: dict[int, str], mapping: dict[str, str]) -> dict[str, str]:
     """Give our names to the columns that the user mapped, and return the mappings that fit none."""
     unmatched, mapped = {}, {}
     for ours, theirs in mapping.items():

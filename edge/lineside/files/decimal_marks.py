@@ -6,7 +6,7 @@ from itertools import chain
 
 from lineside.core.errors import UserError
 from lineside.files import numbers
-from lineside.files.columns import NAMING_COLUMNS, Columns
+from lineside.files.columns import NAMING_COLUMNS, HeaderColumns
 from lineside.files.rows import Block
 
 _PROOF_CELLS = 4000  # of the other columns together
@@ -16,7 +16,7 @@ _HUNDREDS = re.compile(r"-?[1-9]\d\d")
 class DecimalMarks:
     """A column's mark is the one that its own cells prove, or else the other columns', or else the separator's."""
 
-    def __init__(self, columns: Columns, separator: str) -> None:
+    def __init__(self, columns: HeaderColumns, separator: str) -> None:
         self._columns = columns
         self._usual = "," if separator == ";" else "."
         self._separator_says_nothing = len(columns.names) == 1 or separator not in ",;"

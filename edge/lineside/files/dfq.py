@@ -30,7 +30,7 @@ _LOWER, _UPPER = ("2110", "2112", "2120"), ("2111", "2113", "2121")  # the limit
 _NO_LIMIT, _NATURAL_BOUND = "0", "2"
 
 
-class Measured(Struct, gc=False):
+class DfqValue(Struct, gc=False):
     """One value of one characteristic."""
 
     value: float
@@ -48,10 +48,12 @@ class Measured(Struct, gc=False):
         return self.attribute not in ("255", "256")
 
 
-class Characteristic(Struct):
+class DfqCharacteristic(Struct):
+    """One characteristic of a file, with its values."""
+
     part: int
     fields: dict[str, str] = {}  # by key
-    values: list[Measured] = []
+    values: list[DfqValue] = []
 
     @property
     def name(self) -> str:
@@ -88,7 +90,7 @@ class Characteristic(Struct):
 class PartType(Struct):
     number: str = ""
     title: str = ""
-    characteristics: list[Characteristic] = []
+    characteristics: list[DfqCharacteristic] = []
 
 
 def is_dfq(path: Path) -> bool:
@@ -145,7 +147,7 @@ class _Parser:
     def __init__(self) -> None:
         self._parts: dict[int, PartType] = {}
         self._part = 1  # to which the next new characteristic belongs
-        self._characteristics: dict[int, Characteristic] = {}
+        self._characteristics: dict[int, DfqCharacteristic] = {}
         self._for_all: dict[str, str] = {}
         self._shared: dict[str, str] = {}  # of the measurement that is being read
         self._in_measurement: set[int] = set()  # the characteristics that it has a value of
@@ -180,14 +182,14 @@ class _Parser:
         elif key == _PART_TITLE:
             part.title = content
 
-    def _characteristic(self, number: int) -> Characteristic:
+    def _characteristic(self, number: int) -> DfqCharacteristic:
         if number not in self._characteristics:
             if len(self._characteristics) == MAX_COLUMNS:
                 raise ValueError(f"it has more than the limit of {MAX_COLUMNS:,} characteristics")
-            self._characteristics[number] = Characteristic(self._part, {_NUMBER: str(number)})
+            self._characteristics[number] = DfqCharacteristic(self._part, {_NUMBER: str(number)})
         return self._characteristics[number]
 
-    def _described(self, number: int) -> Characteristic:
+    def _described(self, number: int) -> DfqCharacteristic:
         if number not in self._characteristics:
             raise ValueError(f"this is a value of characteristic {number}, which the file has not described")
         return self._characteristics[number]
@@ -202,7 +204,7 @@ class _Parser:
         characteristic = self._described(number)
         if key == _VALUE or (key == _SAMPLE_SIZE and not characteristic.is_measured):
             if not 0 < value_number <= len(characteristic.values):
-                self._add(number, Measured(_number(text), line_number, "", "", {}, is_from_value_line=False))
+                self._add(number, DfqValue(_number(text), line_number, "", "", {}, is_from_value_line=False))
             else:
                 characteristic.values[value_number - 1].value = _number(text)
         elif value_number <= len(characteristic.values) and characteristic.values:
@@ -225,10 +227,10 @@ class _Parser:
             value, attribute, time, *_ = [*entry.split(_BETWEEN_FIELDS), "", ""]
             if not time.strip() and characteristic.values:  # a time holds until another is given
                 time = characteristic.values[-1].time
-            measured = Measured(_number(value), line_number, attribute.strip(), time.strip(), {}, True)
+            measured = DfqValue(_number(value), line_number, attribute.strip(), time.strip(), {}, True)
             self._add(number, measured)
 
-    def _add(self, number: int, measured: Measured) -> None:
+    def _add(self, number: int, measured: DfqValue) -> None:
         self._count += 1
         if self._count > MAX_VALUES:
             raise ValueError(f"it has more than the limit of {MAX_VALUES:,} values")

@@ -12,7 +12,7 @@ from lineside.core.errors import UserError
 from lineside.core.records import Reading, Record, channel_key
 from lineside.files import left_out
 from lineside.files.batch import Batch
-from lineside.files.dfq import MAX_VALUES, Characteristic, Measured, PartType, read_dfq
+from lineside.files.dfq import MAX_VALUES, DfqCharacteristic, DfqValue, PartType, read_dfq
 from lineside.files.left_out import LeftOut
 from lineside.files.options import ReadOptions
 from lineside.files.time_order import Order, order_of
@@ -28,7 +28,7 @@ class DfqChannel(Struct, frozen=True):
     program: str
     source: str  # only our own export names one
     name: str
-    characteristic: Characteristic
+    characteristic: DfqCharacteristic
 
 
 def dfq_channels(path: Path, options: ReadOptions, tally: LeftOut) -> list[list[DfqChannel]]:
@@ -64,7 +64,7 @@ def _channels_of(part: PartType, path: Path, options: ReadOptions, tally: LeftOu
     return channels
 
 
-def why_invalid(measured: Measured) -> str | None:
+def why_invalid(measured: DfqValue) -> str | None:
     """Return the reason for which the file itself says that a value does not count, if it does."""
     if measured.attribute in _VALID:
         return None
@@ -108,10 +108,10 @@ def dfq_readings(path: Path, options: ReadOptions, tally: LeftOut) -> Iterator[B
             yield Batch(records)
 
 
-def _rows(channels: list[DfqChannel]) -> list[list[tuple[DfqChannel, Measured]]]:
+def _rows(channels: list[DfqChannel]) -> list[list[tuple[DfqChannel, DfqValue]]]:
     """Gather the values that were measured on one part."""
     counts = {len(channel.characteristic.values) for channel in channels}
-    rows: dict[Hashable, list[tuple[DfqChannel, Measured]]] = {}
+    rows: dict[Hashable, list[tuple[DfqChannel, DfqValue]]] = {}
     # The characteristic with most values goes first, and so sets the order of the parts.
     for channel in sorted(channels, key=lambda channel: -len(channel.characteristic.values)):
         seen: Counter[Hashable] = Counter()

@@ -47,7 +47,7 @@ _OPTIONS = (
 
 
 def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the options, and passes them on as `options: ReadOptions`."""
+    """Add the options to a command, which gets them as `options: ReadOptions`."""
 
     @functools.wraps(command)
     def with_options(*args: Any, decimal: str | None, **kwargs: Any) -> Any:

@@ -75,12 +75,12 @@ class _Row:
         return tuple(looks.pattern_of(cell) for cell in self.cells[: looks.LOOKED_AT_CELLS] if cell.strip())
 
 
-class _Stretch(Struct):
+class _RowRun(Struct):
     texts: list[_Row] = []
     data: list[_Row] = []
 
 
-class _Table(Struct):
+class _TableCandidate(Struct):
     header: _Row | None
     data: list[_Row]
 
@@ -157,7 +157,7 @@ def _without_header(rows: list[_Row]) -> Layout:
 
 def _find_header(rows: list[_Row]) -> _Row | None:
     tables = _tables(rows)
-    best = max(tables, key=_Table.rank, default=_Table(None, []))
+    best = max(tables, key=_TableCandidate.rank, default=_TableCandidate(None, []))
     if best.header is None:
         return _header_with_numbers(rows)
     if not best.header.given_names() and (named := _header_with_numbers(rows)) and named.given_names():
@@ -172,10 +172,10 @@ def _find_header(rows: list[_Row]) -> _Row | None:
     return best.header
 
 
-def _tables(rows: list[_Row]) -> list[_Table]:
-    tables: list[_Table] = []
-    by_names: dict[tuple[str, ...], _Table] = {}
-    current: _Table | None = None
+def _tables(rows: list[_Row]) -> list[_TableCandidate]:
+    tables: list[_TableCandidate] = []
+    by_names: dict[tuple[str, ...], _TableCandidate] = {}
+    current: _TableCandidate | None = None
     for stretch in _stretches(rows):
         if not stretch.data:
             if table := _table_of_text(stretch.texts):
@@ -189,18 +189,18 @@ def _tables(rows: list[_Row]) -> list[_Table]:
             current = by_names[names]
             current.data += stretch.data
         else:
-            current = by_names[tuple(header.cells) if header else ()] = _Table(header, stretch.data)
+            current = by_names[tuple(header.cells) if header else ()] = _TableCandidate(header, stretch.data)
             tables.append(current)
     return tables
 
 
-def _stretches(rows: list[_Row]) -> list[_Stretch]:
-    stretches = [_Stretch()]
+def _stretches(rows: list[_Row]) -> list[_RowRun]:
+    stretches = [_RowRun()]
     is_below_summary = False
     for row in rows:
         if row.is_text:
             if stretches[-1].data or (is_below_summary and not looks.are_units(row.cells)):
-                stretches.append(_Stretch())
+                stretches.append(_RowRun())
             stretches[-1].texts.append(row)
         elif not row.is_summary:
             stretches[-1].data.append(row)
@@ -208,7 +208,7 @@ def _stretches(rows: list[_Row]) -> list[_Stretch]:
     return stretches
 
 
-def _table_of_text(texts: list[_Row]) -> _Table | None:
+def _table_of_text(texts: list[_Row]) -> _TableCandidate | None:
     """Return the table in rows that hold no number, such as labels. Its header is the first row of full width."""
     if not texts:
         return None
@@ -220,7 +220,7 @@ def _table_of_text(texts: list[_Row]) -> _Table | None:
         return row.given_names(), ours, row.filled >= usual_filled, -row.line
 
     header = max(texts, key=rank)
-    return _Table(header, [row for row in texts if row.line > header.line])
+    return _TableCandidate(header, [row for row in texts if row.line > header.line])
 
 
 class _DataColumns:
@@ -256,7 +256,7 @@ def _is_like(cell: str, others: list[str]) -> bool:
     return len(cell) == 1 and all(len(other) == 1 for other in others)  # parts called A, B and C
 
 
-def _best_header(stretch: _Stretch) -> _Row | None:
+def _best_header(stretch: _RowRun) -> _Row | None:
     """Return the row of text that names the stretch's data best, if any does."""
     columns = _DataColumns(stretch.data)
     ranked: list[tuple[tuple[int, ...], _Row]] = []
@@ -274,7 +274,7 @@ def _best_header(stretch: _Stretch) -> _Row | None:
     return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
-def _carries_on(table: _Table, header: _Row, stretch: _Stretch) -> bool:
+def _carries_on(table: _TableCandidate, header: _Row, stretch: _RowRun) -> bool:
     """Whether what seemed a header is a row of text amid the table's data, such as "jammed"."""
     if not table.data or header.is_known():
         return False

@@ -6,7 +6,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from lineside.core.records import ABOUT_CURVE_CHANNELS, PEAK_TORQUE, Curve, Reading, Record, channel_key
+from lineside.core.records import (
+    ABOUT_CURVE_CHANNELS,
+    NOT_A_TIGHTENING,
+    PEAK_TORQUE,
+    Curve,
+    Reading,
+    Record,
+    channel_key,
+)
 from lineside.core.units import split_unit
 from lineside.files import left_out
 from lineside.files.batch import Batch
@@ -77,7 +85,7 @@ def _batch(
         if sheet.options.source not in (None, source):
             sheet.tally.add(left_out.OTHER_SOURCE)
             continue
-        if "not a tightening: " in reason:
+        if NOT_A_TIGHTENING in reason:
             set_aside[len(records)] = left_out.NO_TIGHTENING
         elif cancelled.casefold() in _TRUE:
             set_aside[len(records)] = left_out.CANCELLED

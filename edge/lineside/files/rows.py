@@ -30,7 +30,7 @@ class Block(Struct, frozen=True):
     short: set[int] = set()  # the rows that end early; the cells that they lack are empty
 
 
-class _Columns(Sequence[Sequence[str]]):
+class _LeadingColumns(Sequence[Sequence[str]]):
     """The first columns of some rows of one length. Each is cut out only when it is asked for."""
 
     def __init__(self, rows: list[list[str]], width: int) -> None:
@@ -87,7 +87,7 @@ class RowSorter:
         if lengths != {longest}:
             short = {index for index, row in enumerate(cells) if len(row) < width}
             cells = [(row + [""] * (width - len(row)))[:width] for row in cells]
-        columns = _Columns(cells, width)
+        columns = _LeadingColumns(cells, width)
         unusual = self._usual.unusual_rows(columns) | self._sections.rows_like_header(columns)
         has_extra = longest > width and any("".join(row[width:]).strip() for row in rows.cells)
         may_have_moved = short and self._usual.may_have_moved(columns, lengths)
@@ -118,7 +118,7 @@ class RowSorter:
                     damaged[len(kept)] = f"line {line} {why}"
             kept.append(row)
             lines.append(line)
-        return Block(_Columns(kept, self._width), lines, damaged, short)
+        return Block(_LeadingColumns(kept, self._width), lines, damaged, short)
 
     def _what_is(self, row: list[str], line: int, ahead: list[list[str]]) -> str:
         """Return `_PART`, `_BLANK`, or the reason for leaving the row out."""

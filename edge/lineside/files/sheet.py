@@ -11,7 +11,7 @@ from lineside.core.records import Floats, channel_key
 from lineside.core.text import printable
 from lineside.core.units import is_unit
 from lineside.files import left_out, looks, numbers
-from lineside.files.columns import Columns, refuse_past_limits
+from lineside.files.columns import HeaderColumns, refuse_past_limits
 from lineside.files.decimal_marks import DecimalMarks
 from lineside.files.left_out import LeftOut
 from lineside.files.looks import Look
@@ -30,7 +30,7 @@ _POINT_ZERO = re.compile(r"^(\d+)[.,]0$")
 _TIME_WORDS = re.compile(r"time|date|zeit|datum|stamp|时间|日期", re.IGNORECASE)
 
 
-class Sheet(Columns):
+class Sheet(HeaderColumns):
     """One table, from a text file or a workbook."""
 
     def __init__(self, path: Path, options: ReadOptions, tally: LeftOut) -> None:

@@ -38,7 +38,7 @@ class _PackedColumns(Sequence[Sequence[str]]):
 
 
 class Table:
-    """Columns are asked for by name, in any letter case. One that is not there is a UserError."""
+    """A whole table, whose columns are asked for by name in any letter case. A missing one is a UserError."""
 
     def __init__(self, sheet: Sheet) -> None:
         self.path = sheet.path

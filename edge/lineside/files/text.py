@@ -57,6 +57,7 @@ def is_blank(text: str) -> bool:
 
 
 def refuse_bomb(path: Path, packed_bytes: int, unpacked_bytes: int) -> None:
+    """Raise UserError if the file unpacks to far more than measurements do."""
     if unpacked_bytes > max(PACKING_GRACE_BYTES, MAX_PACKING_RATIO * packed_bytes):
         raise UserError(f"{path}: it unpacks to over {MAX_PACKING_RATIO} times its size, which measurements never do")
 

@@ -27,7 +27,7 @@ _BASE_MEMORY_BYTES, _MEMORY_PER_BYTE = 400 << 20, 20
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-class _Message(msgspec.Struct):
+class _CellsMessage(msgspec.Struct):
     """One line from `workbook_cells`."""
 
     refusal: str = ""
@@ -87,7 +87,7 @@ def _unpacked_bytes(path: Path) -> int:
     return size
 
 
-def _read(path: Path, memory_bytes: int, sheet: str | None) -> Iterator[_Message]:
+def _read(path: Path, memory_bytes: int, sheet: str | None) -> Iterator[_CellsMessage]:
     # -P keeps Python from importing what lies in the user's folder.
     command = [sys.executable, "-P", "-m", "lineside.files.workbook_cells", str(path.absolute()), str(memory_bytes)]
     command += [] if sheet is None else [sheet]
@@ -98,7 +98,7 @@ def _read(path: Path, memory_bytes: int, sheet: str | None) -> Iterator[_Message
         for line in child.stdout:
             if not line.endswith(b"\n"):
                 break
-            message = msgspec.json.decode(line, type=_Message)
+            message = msgspec.json.decode(line, type=_CellsMessage)
             if message.refusal:
                 raise UserError(f"{path}: {message.refusal}")
             yield message
@@ -111,7 +111,7 @@ def _read(path: Path, memory_bytes: int, sheet: str | None) -> Iterator[_Message
         raise UserError(f"{path}: the workbook is damaged, or too large to read; save the sheet as CSV")
 
 
-def _choose_sheet(path: Path, sheets: list[_Message], options: ReadOptions) -> str:
+def _choose_sheet(path: Path, sheets: list[_CellsMessage], options: ReadOptions) -> str:
     """Return the only sheet with the names that the user gave, or else the only one with a table of numbers."""
     layouts = {sheet.sheet: find_layout(sheet.rows(), options) for sheet in sheets if sheet.holds_anything()}
     if not layouts:

@@ -98,18 +98,6 @@ def _count_parts(shapes: ShapeCounts) -> PartCounts:
     return counts
 
 
-def record_counts(search: Search, selection: Selection) -> list[dict[str, Counter[Outcome]]]:
-    """Count records by source and outcome."""
-    periods = []
-    with search.journal.snapshot():
-        for shapes in _by_shape(search, selection, RECORD_KINDS):
-            by_source: dict[str, Counter[Outcome]] = {}
-            for shape, count in shapes:
-                by_source.setdefault(shape.source, Counter())[Outcome(shape.outcome or "")] += count
-            periods.append(by_source)
-    return periods
-
-
 def check_counts(search: Search, selection: Selection) -> list[list[CheckCounts]]:
     selection = replace(selection, challenge=False)
     with search.journal.snapshot():

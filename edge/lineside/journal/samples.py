@@ -38,7 +38,7 @@ class _Scale(Struct, frozen=True, array_like=True):
         return counts * self.step / self.divisor
 
 
-class _Series(Struct, frozen=True, array_like=True):
+class _StoredSeries(Struct, frozen=True, array_like=True):
     """Whole numbers, as they are stored. With `levels`, `squeezed` holds each one's place among those."""
 
     squeezed: bytes
@@ -51,8 +51,8 @@ class _PackedAxis(Struct, frozen=True, array_like=True):
 
     length: int
     scale: _Scale | None
-    counts: _Series | None
-    corrections: _Series | None  # to add to each sample's 64 bits; without a scale, the bits themselves
+    counts: _StoredSeries | None
+    corrections: _StoredSeries | None  # to add to each sample's 64 bits; without a scale, the bits themselves
 
 
 _decode_axes = msgspec.msgpack.Decoder(dict[str, _PackedAxis]).decode
@@ -144,18 +144,18 @@ def _scales_near(step: float) -> Iterator[_Scale]:
     yield _Scale(math.nextafter(step, math.inf))
 
 
-def _pack_series(numbers: Integers) -> _Series | None:
+def _pack_series(numbers: Integers) -> _StoredSeries | None:
     """Return the numbers in the smaller of two forms, or None if all are 0."""
     if not numbers.any():
         return None
     # A sensor that is coarser than the numbers that it is sent in takes only a few of their values.
     ascending = np.sort(numbers)
     levels = ascending[np.concatenate([[True], ascending[1:] != ascending[:-1]])]
-    by_level = _Series(_squeeze(levels.searchsorted(numbers).astype(np.int64)), len(levels), _squeeze(levels))
-    return min(_Series(_squeeze(numbers)), by_level, key=lambda series: len(series.squeezed) + len(series.levels))
+    by_level = _StoredSeries(_squeeze(levels.searchsorted(numbers).astype(np.int64)), len(levels), _squeeze(levels))
+    return min(_StoredSeries(_squeeze(numbers)), by_level, key=lambda series: len(series.squeezed) + len(series.levels))
 
 
-def _unpack_series(series: _Series | None, length: int) -> Integers:
+def _unpack_series(series: _StoredSeries | None, length: int) -> Integers:
     if series is None:
         return np.zeros(length, np.int64)
     numbers = _expand(series.squeezed, length)

@@ -17,7 +17,7 @@ link_option = click.option(
 )
 
 
-class _Ends(NamedTuple):
+class _Descriptors(NamedTuple):
     """The file descriptors of a pseudo-terminal."""
 
     device: int
@@ -31,13 +31,13 @@ class Terminal:
         self.address = ""
         self._received = received
         self._link = link
-        self._ends: _Ends | None = None
+        self._ends: _Descriptors | None = None
         self._unsent = bytearray()
 
     def plug(self) -> None:
         """Plug the cable in, under a new device name."""
         self.unplug()
-        ends = self._ends = _Ends(*os.openpty())
+        ends = self._ends = _Descriptors(*os.openpty())
         tty.setraw(ends.host)
         os.set_blocking(ends.device, False)
         self.address = os.ttyname(ends.host)

@@ -72,7 +72,7 @@ def joint_design(number: int, target_nm: float = TARGET_NM) -> JointDesign:
 
 
 @dataclass(frozen=True)
-class _Joint:
+class _RealJoint:
     """One real joint, with its scatter and its fault."""
 
     rundown_deg: float
@@ -116,8 +116,8 @@ def loosening(rng: np.random.Generator, design: JointDesign = STANDARD) -> Curve
     return _measured(-angle, -torque, design, rng, operation=LOOSENING)
 
 
-def _good_joint(design: JointDesign, rng: np.random.Generator) -> _Joint:
-    return _Joint(
+def _good_joint(design: JointDesign, rng: np.random.Generator) -> _RealJoint:
+    return _RealJoint(
         rundown_deg=rng.normal(design.rundown_deg, 55),
         drag_nm=design.drag_nm * rng.lognormal(0, 0.15),
         snug_deg=6 * rng.lognormal(0, 0.15),
@@ -127,7 +127,7 @@ def _good_joint(design: JointDesign, rng: np.random.Generator) -> _Joint:
     )
 
 
-def _with_fault(joint: _Joint, fault: str, rng: np.random.Generator) -> _Joint:
+def _with_fault(joint: _RealJoint, fault: str, rng: np.random.Generator) -> _RealJoint:
     match fault:
         case "cross-thread":  # it rubs more and more, and seats early
             return replace(joint, galling_nm=rng.uniform(3, 14), rundown_deg=joint.rundown_deg * rng.uniform(0.6, 1))
@@ -150,7 +150,7 @@ def _with_fault(joint: _Joint, fault: str, rng: np.random.Generator) -> _Joint:
     raise ValueError(f"no fault is called {fault!r}; there are {', '.join(FAULTS)}")
 
 
-def _torque_by_angle(joint: _Joint, shut_off_nm: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _torque_by_angle(joint: _RealJoint, shut_off_nm: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Return evenly spaced angles and the torque at each, up to where the tool shuts off."""
     angle = np.arange(0, joint.rundown_deg + _PAST_SEATING_DEG, _STEP_DEG)
     torque = _prevailing_torque(joint, angle, rng) + _clamping_torque(joint, angle - joint.rundown_deg)
@@ -164,7 +164,7 @@ def _torque_by_angle(joint: _Joint, shut_off_nm: float, rng: np.random.Generator
     return angle[:end], np.minimum(torque[:end], shut_off_nm)
 
 
-def _prevailing_torque(joint: _Joint, angle: Floats, rng: np.random.Generator) -> Floats:
+def _prevailing_torque(joint: _RealJoint, angle: Floats, rng: np.random.Generator) -> Floats:
     """Return what it takes to turn the thread alone."""
     once_a_turn = np.sin(np.radians(angle) + rng.uniform(0, 2 * np.pi))
     progress = np.clip(angle / joint.rundown_deg, 0, 1)
@@ -173,7 +173,7 @@ def _prevailing_torque(joint: _Joint, angle: Floats, rng: np.random.Generator) -
     return torque
 
 
-def _clamping_torque(joint: _Joint, past_seating_deg: Floats) -> Floats:
+def _clamping_torque(joint: _RealJoint, past_seating_deg: Floats) -> Floats:
     """Return what it takes to stretch the bolt. `logaddexp(0, x)` is a ramp with a rounded corner."""
     if joint.held_nm:
         wound_up = np.clip(past_seating_deg * _TOOL_NM_DEG, 0, joint.held_nm)

@@ -11,7 +11,7 @@ from lineside_training.flow.call import Call
 from lineside_training.flow.load import load
 from lineside_training.flow.write import check_call, write
 from lineside_training.jobs.job import Example, Job, Recipe, TooFew
-from lineside_training.jobs.programs import Divider, LeftOut, ProgramFit, undivided
+from lineside_training.jobs.programs import Divider, ProgramFit, SkippedProgram, undivided
 from lineside_training.report.page import heading
 
 
@@ -47,7 +47,7 @@ def fit_program(job: Job, recipe: Recipe, divide: Divider = undivided) -> Progra
             with stage(_about(job.program, group.positions, f"training on {len(group.job.records):,} records")):
                 fit = recipe(group.job)
         except TooFew as error:
-            left_out.append(LeftOut(group.positions, str(error)))
+            left_out.append(SkippedProgram(group.positions, str(error)))
         else:
             fits.append(dataclasses.replace(fit, card=replace(fit.card, positions=group.positions)))
     return ProgramFit(fits, left_out, division.why)

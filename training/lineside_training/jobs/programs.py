@@ -41,7 +41,7 @@ def positions_words(positions: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class SkippedProgram:
     """A program, or some of its positions, with too little to learn from."""
 
     positions: list[str]
@@ -60,7 +60,7 @@ class ProgramFit:
     """All that training made of one program. With no `fits`, it is left out of the model file."""
 
     fits: Sequence[Fit]  # each names its positions in its card
-    left_out: Sequence[LeftOut] = ()
+    left_out: Sequence[SkippedProgram] = ()
     why_divided: str = ""
 
     def verdicts(self) -> list[tuple[list[str], Fitness]]:

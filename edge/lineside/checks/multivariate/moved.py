@@ -14,14 +14,14 @@ MAX_NAMED = 5
 _SHOWN_SIGMAS = 0.2  # a value gets the digits that tell this much of its variable's σ
 _PLAIN_SIGMAS = 0.3  # a mean that is off by less than this is out of line only with the other variables
 
-Change = Literal["high", "low", "wider", "narrower", "out of step"]
+KindOfMove = Literal["high", "low", "wider", "narrower", "out of step"]
 
 
 class VariableMove(Struct, frozen=True):
     """What one variable did."""
 
     variable: int
-    change: Change
+    change: KindOfMove
     rows: int  # of the window that shows it best
     score: float
 
@@ -48,7 +48,7 @@ class Moves:
             if found.scatter is not None and found.squares is not None:
                 scatter, squares = found.scatter[row], found.squares[row, :k]
                 for variable in np.flatnonzero(np.abs(scatter) > self._clear + 0.5).tolist():
-                    change: Change = "wider" if scatter[variable] > 0 else "narrower"
+                    change: KindOfMove = "wider" if scatter[variable] > 0 else "narrower"
                     moves.append(VariableMove(variable, change, window.rows, abs(scatter[variable])))
                 unexplained.append(VariableMove(int(squares.argmax()), "out of step", window.rows, squares.max()))
         # Where a variable has been jumping about, its latest jump is no shift.

@@ -13,7 +13,7 @@ from lineside.checks.base import Check, LearnedSettings
 from lineside.checks.model import Fitted
 from lineside.checks.tightening.curve_ends import cut_short
 from lineside.checks.tightening.features import Featuriser
-from lineside.checks.tightening.good_band import Comparer
+from lineside.checks.tightening.good_band import BandComparer
 from lineside.checks.tightening.learned import Learned, thresholds
 from lineside.checks.tightening.red_runs import RedRun, RedRuns
 from lineside.core.aligned import Aligned
@@ -41,7 +41,7 @@ def good_band(fitted: Fitted, curve: Curve) -> tuple[Floats, Floats, Floats]:
     if curve.flaw():
         return np.empty(0), np.empty(0), np.empty(0)
     learned = fitted.settings(Learned)
-    return Comparer(learned.windows, learned.band).placed(Aligned(curve))
+    return BandComparer(learned.windows, learned.band).placed(Aligned(curve))
 
 
 class _TighteningState(Struct):
@@ -54,7 +54,7 @@ class Tightening(Check):
         self._fitted, self._every = fitted, every
         self._learned = learned = fitted.settings(Learned)
         self._features = Featuriser(learned.windows)
-        self._comparer = Comparer(learned.windows, learned.band)
+        self._comparer = BandComparer(learned.windows, learned.band)
         self._thresholds = [
             thresholds(fitted.card, learned.shares, coarseness, every) for coarseness in range(len(learned.ends))
         ]

@@ -45,6 +45,7 @@ def cut_short(ends: Ends, record: Curve, curve: Aligned, abnormal: bool) -> str:
 
 
 def _lost_start(ends: Ends, curve: Aligned, step_deg: float) -> str:
+    """Return why the trace seems to lack its start, or ""."""
     if ends.start_deg is not None:
         late_deg = curve.direction * curve.start_deg - ends.start_deg
         starts_late = late_deg > max(_LATE_STEPS * step_deg, _LATE_SHARE * curve.total_deg)
@@ -56,6 +57,7 @@ def _lost_start(ends: Ends, curve: Aligned, step_deg: float) -> str:
 
 
 def _lost_release(ends: Ends, curve: Aligned, abnormal: bool) -> str:
+    """Return why the trace seems to stop before the tool let go, or ""."""
     last_nm = curve.torque_nm.item(-1)
     if ends.end_share is None or not last_nm > ends.end_share * curve.peak_nm:
         return ""
@@ -65,6 +67,7 @@ def _lost_release(ends: Ends, curve: Aligned, abnormal: bool) -> str:
 
 
 def _hole(ends: Ends, curve: Aligned, step_deg: float) -> str:
+    """Return where the trace lacks samples in its middle, or ""."""
     steps = curve.turned_deg[1:] - curve.turned_deg[:-1]
     widest = int(steps.argmax())
     beside_deg = steps.item(widest - 1) + steps.item((widest + 1) % len(steps))

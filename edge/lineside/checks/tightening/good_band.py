@@ -20,7 +20,7 @@ Range = tuple[float, float]
 
 
 class Band(Struct, frozen=True, kw_only=True):
-    """The good curves' torque by bin, and their range for each of `Profiler.measures`."""
+    """The good curves' torque by bin, and their range for each of `BandProfiler.measures`."""
 
     low_nm: list[float]
     high_nm: list[float]
@@ -48,21 +48,21 @@ class Measure(NamedTuple):
     to_deg: float
 
 
-class _Wording(NamedTuple):
+class _MeasureWording(NamedTuple):
     words: str
     unit: str
     weight: float  # how much it counts beside the torque's own band
 
 
 _MEASURES = {
-    "angle": _Wording("total angle", "deg", 2.0),
-    "peak": _Wording("peak torque", "Nm", 1.0),
-    "rise": _Wording("rise from half torque", "deg", 4.0),
-    "drop": _Wording("drop in torque", "Nm", 0.5),
+    "angle": _MeasureWording("total angle", "deg", 2.0),
+    "peak": _MeasureWording("peak torque", "Nm", 1.0),
+    "rise": _MeasureWording("rise from half torque", "deg", 4.0),
+    "drop": _MeasureWording("drop in torque", "Nm", 0.5),
 }
 
 
-class Profiler:
+class BandProfiler:
     """Cuts a curve into the band's bins. Those of the ramp keep their width, and the others stretch to fit."""
 
     def __init__(self, windows: Windows) -> None:
@@ -99,11 +99,11 @@ class Profiler:
         }
 
 
-class Comparer:
+class BandComparer:
     """Compares curves with the band."""
 
     def __init__(self, windows: Windows, band: Band) -> None:
-        self._profiler, self._band = Profiler(windows), band
+        self._profiler, self._band = BandProfiler(windows), band
         self._low, self._high = np.array(band.low_nm), np.array(band.high_nm)
         self._least = {"Nm": _LEAST_TORQUE * windows.peak_nm, "deg": windows.step_deg}
         self._width = np.maximum(self._high - self._low, self._least["Nm"])
@@ -151,6 +151,7 @@ class Comparer:
         return _departure(curve, size, words, f"torque {_side(percent)}", stretch, percent)
 
     def _in_measures(self, curve: Aligned) -> Iterator[Departure]:
+        """Yield a departure for each measure that is outside its range."""
         for name, (value, from_deg, to_deg) in self._profiler.measures(curve).items():
             (words, unit, weight), (low, high) = _MEASURES[name], self._band.ranges[name]
             edge = min(max(value, low), high)
@@ -174,6 +175,7 @@ def _side(percent: float) -> str:
 
 
 def _departure(curve: Aligned, size: float, words: str, way: str, turned_deg: Range, percent: float) -> Departure:
+    """Return a departure, with its stretch put on the curve's own angle axis and into its words."""
     first, last = sorted(curve.start_deg + curve.direction * angle for angle in turned_deg)
     where = f"at {first:.0f}" if round(first) == round(last) else f"from {first:.0f} to {last:.0f}"
     return Departure(size, f"{words} {where} deg", round(first, 1), round(last, 1), round(percent, 1), way)

@@ -30,7 +30,7 @@ class RedRun(Struct):
         return self.bolts >= BOLTS and self.parts >= PARTS
 
 
-class Change(Struct, frozen=True):
+class ProcessChange(Struct, frozen=True):
     """A change of the process, as a finding's details and the check's summary give it."""
 
     way: str
@@ -60,7 +60,7 @@ class RedRuns:
                 if not run.is_a_change() or run.good_since >= GOOD_TO_END:
                     del self.runs[position]
 
-    def add_red(self, record: Record, ways: list[str]) -> Change | None:
+    def add_red(self, record: Record, ways: list[str]) -> ProcessChange | None:
         """Take in a red bolt with all the ways in which it is bad. Return the change that it is part of, if any."""
         joined = [position for position in _followed(record) if self._extend(position, record, ways)]
         return self.change(joined)
@@ -83,11 +83,11 @@ class RedRuns:
         run.last_part, run.good_since = record.part, 0
         return True
 
-    def change(self, positions: Iterable[str] | None = None) -> Change | None:
+    def change(self, positions: Iterable[str] | None = None) -> ProcessChange | None:
         """Return the change that stands at one of these positions, or at any."""
         for position in sorted(self.runs) if positions is None else positions:
             if (run := self.runs[position]).is_a_change():
-                return Change(run.ways[0], run.bolts, run.since, position)
+                return ProcessChange(run.ways[0], run.bolts, run.since, position)
         return None
 
 

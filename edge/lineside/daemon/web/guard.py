@@ -45,7 +45,7 @@ from lineside.daemon.box import Box
 from lineside.daemon.web.guessing import MAX_COUNTED, OWN_SCREEN, Guesses
 from lineside.daemon.web.roles import LEAST_ROLE, action_of, actions_of
 from lineside.daemon.web.scrapping import scrapped_by
-from lineside.daemon.web.sessions import AccountsFile, Session, Sessions
+from lineside.daemon.web.sessions import AccountsFile, Sessions, SignedInSession
 
 log = logging.getLogger(__name__)
 
@@ -163,16 +163,16 @@ class Guard:
         session.active_s = time.monotonic()
         return account.name
 
-    def _signed_in(self, request: web.Request) -> tuple[Session, Account]:
+    def _signed_in(self, request: web.Request) -> tuple[SignedInSession, Account]:
         found = self._session(_token(request))
         if not found or self._seconds_left(found[0]) <= 0:
             raise web.HTTPUnauthorized(text="Sign in to do this.")
         return found
 
-    def _session(self, token: str) -> tuple[Session, Account] | None:
+    def _session(self, token: str) -> tuple[SignedInSession, Account] | None:
         return self._sessions.find(token, self._file.current(), time.monotonic()) if self._file else None
 
-    def _seconds_left(self, session: Session) -> float:
+    def _seconds_left(self, session: SignedInSession) -> float:
         """Return for how much longer a session may make changes. After that it may only look."""
         return session.active_s + self._settings.sign_out_after_s - time.monotonic()
 

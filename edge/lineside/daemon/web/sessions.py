@@ -40,7 +40,7 @@ class AccountsFile:
         return self._accounts
 
 
-class Session(Struct):
+class SignedInSession(Struct):
     name: str
     pin: PinHash  # that it was opened with
     active_s: float  # when the person signed in, or last made a change
@@ -50,7 +50,7 @@ class Sessions:
     """Times are those of the monotonic clock."""
 
     def __init__(self) -> None:
-        self._by_token: dict[str, Session] = {}  # oldest first
+        self._by_token: dict[str, SignedInSession] = {}  # oldest first
 
     def open(self, account: Account, now_s: float) -> str:
         """Begin a session, and return its token."""
@@ -59,10 +59,10 @@ class Sessions:
         if len(earlier) >= MAX_OF_ACCOUNT:
             self.close(earlier[0])
         token = secrets.token_urlsafe()
-        self._by_token[token] = Session(account.name, account.pin, now_s)
+        self._by_token[token] = SignedInSession(account.name, account.pin, now_s)
         return token
 
-    def find(self, token: str, accounts: Accounts, now_s: float) -> tuple[Session, Account] | None:
+    def find(self, token: str, accounts: Accounts, now_s: float) -> tuple[SignedInSession, Account] | None:
         """Return a session with its account as it is now. It ends if that is gone or has another PIN."""
         if not (session := self._by_token.get(token)):
             return None

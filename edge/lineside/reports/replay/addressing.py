@@ -10,13 +10,22 @@ from lineside.config import Config
 from lineside.config.line import Line
 from lineside.core.errors import UserError
 from lineside.core.events import Cancelled
-from lineside.core.records import ABOUT_CURVE_CHANNELS, LOOSENING, VALUE, Curve, Outcome, Reading, Record, channel_key
+from lineside.core.records import (
+    ABOUT_CURVE_CHANNELS,
+    CONTROLLER_REJECTED,
+    LOOSENING,
+    VALUE,
+    Curve,
+    Outcome,
+    Reading,
+    Record,
+    channel_key,
+)
 from lineside.devices.channel_units import wrong_unit
 from lineside.files import left_out
 from lineside.files.batch import Batch
 from lineside.files.left_out import LeftOut
 
-_REJECTED = "the controller rejected it"  # how a finding says so, and thus an export
 _FIRST_RECORDS = 100  # of a batch, in which a column must hold a number to count as numeric
 _STAND_INS = {"peak_torque_nm": "torque_nm", "total_angle_deg": "angle_deg"}  # where there are only final values
 
@@ -220,4 +229,4 @@ def _as_it_came(record: Record, set_aside: str | None, rejection: str) -> Iterat
     elif set_aside == left_out.NO_TIGHTENING:
         yield replace(record, operation=LOOSENING, fault="")
     else:
-        yield replace(record, controller=Outcome.NOK) if _REJECTED in rejection else record
+        yield replace(record, controller=Outcome.NOK) if CONTROLLER_REJECTED in rejection else record

@@ -56,7 +56,7 @@ class _Stream(NamedTuple):
     position: str
 
 
-class _Series(Struct):
+class _ValueRun(Struct):
     limits: LimitPair
     begins_with: str
     since_s: float
@@ -65,7 +65,7 @@ class _Series(Struct):
     ended_by: str = ""
 
 
-class _Wanted(NamedTuple):
+class _WantedNumber(NamedTuple):
     """One of the numbers that the records of some shape and place have."""
 
     column: int
@@ -78,8 +78,8 @@ class Characteristics:
 
     def __init__(self, scope: Scope, relearnings: Sequence[Entry]) -> None:
         self._scope, self._relearnings = scope, list(reversed(relearnings))
-        self._wanted: dict[tuple[int, int], list[_Wanted]] = {}  # by shape and place
-        self._series: dict[_Stream, list[_Series]] = {}
+        self._wanted: dict[tuple[int, int], list[_WantedNumber]] = {}  # by shape and place
+        self._series: dict[_Stream, list[_ValueRun]] = {}
 
     def add(self, record: BareRecord) -> None:
         """Take in one record, unless it is no measurement of the process."""
@@ -100,11 +100,11 @@ class Characteristics:
         if earlier and earlier[-1].limits != limits:
             earlier[-1].ended_by = "new limits"
         if not earlier or earlier[-1].ended_by:
-            earlier.append(_Series(limits, earlier[-1].ended_by if earlier else "", time_s, time_s, array("d")))
+            earlier.append(_ValueRun(limits, earlier[-1].ended_by if earlier else "", time_s, time_s, array("d")))
         earlier[-1].values.append(value)
         earlier[-1].until_s = time_s
 
-    def _look_up(self, shape_id: int, place_id: int) -> list[_Wanted]:
+    def _look_up(self, shape_id: int, place_id: int) -> list[_WantedNumber]:
         """Return the channels that have limits, or have had some earlier in the shift."""
         loader = self._scope.search.journal.loader
         shape, (program, position) = loader.shape(shape_id), map(program_key, loader.place(place_id))
@@ -115,7 +115,7 @@ class Characteristics:
             stream = _Stream(shape.source, channel, unit, program, position)
             limits = drawing_limits(config, shape.source, channel, program, position)
             if limits != LimitPair() or stream in self._series:
-                wanted.append(_Wanted(column, stream, limits))
+                wanted.append(_WantedNumber(column, stream, limits))
         return wanted
 
     def _end_relearned(self, entry: Entry) -> None:
@@ -139,7 +139,7 @@ class Characteristics:
             if series.limits != LimitPair()
         ]
 
-    def _summed_up(self, stream: _Stream, series: _Series) -> Characteristic:
+    def _summed_up(self, stream: _Stream, series: _ValueRun) -> Characteristic:
         values, (low, high) = np.array(series.values), series.limits
         outside = (values < (-math.inf if low is None else low)) | (values > (math.inf if high is None else high))
         able, why_not = _capability(values, series.limits)

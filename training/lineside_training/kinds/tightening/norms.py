@@ -7,7 +7,7 @@ import numpy as np
 
 from lineside.checks.tightening.curve_ends import FIRST_SAMPLES, Ends
 from lineside.checks.tightening.features import Windows
-from lineside.checks.tightening.good_band import Band, Profiler
+from lineside.checks.tightening.good_band import Band, BandProfiler
 from lineside.core.aligned import Aligned
 from lineside.core.records import Floats
 
@@ -36,7 +36,7 @@ class CurveEnds(NamedTuple):
 
 def learn_band(good: Sequence[Aligned], windows: Windows) -> Band:
     """Return the band that holds 99 % of these curves at each angle."""
-    profiler = Profiler(windows)
+    profiler = BandProfiler(windows)
     low, high = np.quantile([profiler.profile(curve)[1] for curve in good], _BAND, axis=0)
     measures = [profiler.measures(curve) for curve in good]
     ranges = {name: _rounded(np.quantile([one[name].value for one in measures], _BAND)) for name in measures[0]}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lineside.checks.tightening.features import FINE_RATIO
-from lineside.checks.tightening.good_band import Comparer, Departure
+from lineside.checks.tightening.good_band import BandComparer, Departure
 from lineside.checks.tightening.learned import DISTANCE, calibration_name
 from lineside.core.aligned import Aligned
 from lineside.reports.drawing.chart import COLOURS, Chart
@@ -26,8 +26,8 @@ def sections(evidence: Evidence) -> list[Html]:
     return [*parts, _coarse(evidence), _distance(evidence)]
 
 
-def _comparer(evidence: Evidence) -> Comparer:
-    return Comparer(evidence.learned.windows, evidence.learned.band)
+def _comparer(evidence: Evidence) -> BandComparer:
+    return BandComparer(evidence.learned.windows, evidence.learned.band)
 
 
 def _largest_departure(evidence: Evidence, place: int) -> Departure:

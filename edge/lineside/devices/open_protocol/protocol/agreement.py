@@ -12,7 +12,7 @@ TOGETHER_S = 0.5  # messages that follow each other this closely were sent in on
 _VIN_CHARS = 25  # a result has room for no more, and a trace may have
 
 
-class Distance(NamedTuple):
+class PairDistance(NamedTuple):
     """What speaks against a pair that agrees. Where there is a choice, the least of it wins."""
 
     seconds: float  # between their timestamps, beyond the curve's own length; with no timestamps, 1 if they came apart
@@ -20,11 +20,11 @@ class Distance(NamedTuple):
     spindle_differs: bool
 
 
-class Fit(NamedTuple):
+class CurveBesideResult(NamedTuple):
     """A whole curve beside a result that it may be from."""
 
     curve: Curve  # their record, with a fault if the samples are damaged or do not show the result's torque
-    distance: Distance
+    distance: PairDistance
     is_exact: bool  # the peak is the result's torque to the last digit
 
 
@@ -46,7 +46,7 @@ def other_origin(of_result: Held, of_curve: Held, options: Options) -> str:
     return ""
 
 
-def fit(of_result: Held, of_curve: Held, options: Options) -> Fit | None:
+def fit(of_result: Held, of_curve: Held, options: Options) -> CurveBesideResult | None:
     """Return how the whole curve fits the result, or None if it is from another tightening."""
     result, samples = of_result.result, of_curve.samples
     assert result and samples
@@ -59,11 +59,11 @@ def fit(of_result: Held, of_curve: Held, options: Options) -> Fit | None:
 
     off_nm = abs(float(abs(curve.torque_nm).max(initial=0)) - stated_nm) - step_nm
     spindles = {samples.origin.spindle, result.spindle} - {""}
-    distance = Distance(seconds, off_nm > options.torque_tolerance * stated_nm, len(spindles) > 1)
-    return Fit(curve, distance, is_exact=off_nm <= 0)
+    distance = PairDistance(seconds, off_nm > options.torque_tolerance * stated_nm, len(spindles) > 1)
+    return CurveBesideResult(curve, distance, is_exact=off_nm <= 0)
 
 
-def agrees(found: Fit, same_id: bool) -> bool:
+def agrees(found: CurveBesideResult, same_id: bool) -> bool:
     """Return whether the curve may be taken for the result's own."""
     curve = found.curve
     if curve.operation == TIGHTENING:

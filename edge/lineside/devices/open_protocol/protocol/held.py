@@ -23,7 +23,7 @@ _PREFIX = "held"
 Rank = tuple[int, int]
 
 
-class Samples(Struct, eq=False):
+class HeldSamples(Struct, eq=False):
     """What has come of one curve: its two traces, or the frames that make them."""
 
     origin: Origin
@@ -98,7 +98,7 @@ class Held(Struct, kw_only=True, eq=False):
     first_s: float
     latest_s: float
     result: Result | None = None
-    samples: Samples | None = None
+    samples: HeldSamples | None = None
     messages: dict[str, Message] = {}  # by name
     tickets: list[str] = []
     restored: bool = False
@@ -185,5 +185,5 @@ def _take_again(held: Held, message: Message, notes: _Notes) -> None:
         held.result = parse_result(message)
     else:
         piece = parse_trace(message) if message.mid == Mid.TRACE else parse_frame(message)
-        held.samples = held.samples or Samples(origin_of(piece), maybe_repeat=notes.maybe_repeat)
+        held.samples = held.samples or HeldSamples(origin_of(piece), maybe_repeat=notes.maybe_repeat)
         held.samples.add(piece)

@@ -10,7 +10,14 @@ from enum import Enum
 from typing import NamedTuple
 
 from lineside.core.records import TIGHTENING, Curve
-from lineside.devices.open_protocol.protocol.agreement import Distance, Fit, agrees, came_together, fit, other_origin
+from lineside.devices.open_protocol.protocol.agreement import (
+    CurveBesideResult,
+    PairDistance,
+    agrees,
+    came_together,
+    fit,
+    other_origin,
+)
 from lineside.devices.open_protocol.protocol.curves import operation
 from lineside.devices.open_protocol.protocol.held import Held
 from lineside.devices.open_protocol.protocol.options import Options
@@ -31,7 +38,7 @@ class Ids(Enum):
 class Match(NamedTuple):
     result: Held
     curve: Held
-    fit: Fit
+    fit: CurveBesideResult
 
     @property
     def record(self) -> Curve:
@@ -180,7 +187,7 @@ def _unambiguous(agreeing: list[Match]) -> list[Match]:
     """Return the pairs that can be made in only one way, where each half takes the partners that are closest to it."""
     if len(agreeing) < 2:
         return agreeing
-    least: dict[Held, Distance] = {}
+    least: dict[Held, PairDistance] = {}
     for match in agreeing:
         for held in (match.result, match.curve):
             least[held] = min(least.get(held, match.fit.distance), match.fit.distance)

@@ -13,7 +13,7 @@ from lineside.core.records import LOOSENING, TIGHTENING, Curve
 from lineside.devices.open_protocol.protocol.curves import operation
 from lineside.devices.open_protocol.protocol.desoutter import Frame
 from lineside.devices.open_protocol.protocol.framing import Message
-from lineside.devices.open_protocol.protocol.held import RESULT, VALUES, Held, Samples, origin_of, restore_held
+from lineside.devices.open_protocol.protocol.held import RESULT, VALUES, Held, HeldSamples, origin_of, restore_held
 from lineside.devices.open_protocol.protocol.holding import MAX_HELD, Holding
 from lineside.devices.open_protocol.protocol.matching import Ids, Match, Matcher
 from lineside.devices.open_protocol.protocol.operations import BoltValues, with_values
@@ -111,7 +111,7 @@ class Pairing:
         elif not held and self._is_too_late(origin):
             self._out.count("late_traces", f"{_in_words(piece)} came too late to be judged: raise `curve_timeout_s`")
         else:
-            held = held or self._begin_curve(Samples(origin, maybe_repeat=came_before), now_s)
+            held = held or self._begin_curve(HeldSamples(origin, maybe_repeat=came_before), now_s)
             assert held.samples
             self._keep(held, held.samples.add(piece), message, now_s)
             self._pair_at_once(now_s)
@@ -143,7 +143,7 @@ class Pairing:
         self._held.keep(held, name, message)
         self._seen.add_held(held.result, held.digests())
 
-    def _begin_curve(self, samples: Samples, now_s: float) -> Held:
+    def _begin_curve(self, samples: HeldSamples, now_s: float) -> Held:
         if not samples.maybe_repeat:
             self._drop_repeated_curves()
         held = self._new(now_s)
