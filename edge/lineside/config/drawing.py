@@ -7,6 +7,8 @@ from lineside.config.shapes import Config
 
 
 class LimitPair(NamedTuple):
+    """A lower and an upper limit, either of which may be missing."""
+
     low: float | None = None
     high: float | None = None
 

@@ -18,6 +18,8 @@ Name = str | int
 
 
 class BoltTable(Settings, frozen=True, kw_only=True):
+    """One entry of a plan's `bolts`, as it is written."""
+
     position: Name = ""  # by default its number
     program: Name | tuple[Name, ...] = ()
     source: str = ""  # by default the station's only tool
@@ -26,6 +28,8 @@ class BoltTable(Settings, frozen=True, kw_only=True):
 
 
 class PlanTable(Settings, frozen=True, kw_only=True):
+    """One of a station's `plans`, as it is written."""
+
     bolts: tuple[BoltTable, ...] = ()
     readings: dict[str, Annotated[int, Meta(ge=0, le=MAX_OPERATIONS)]] = {}  # by source, or by "source.channel"
     serial: str = ""

@@ -10,6 +10,8 @@ _TINY = 1e-9  # stands in for an angle or a torque of zero, which others divide 
 
 
 class Samples(Protocol):
+    """What `Aligned` reads of a curve."""
+
     @property
     def angle_deg(self) -> NDArray[np.float64]: ...
 

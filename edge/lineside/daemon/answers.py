@@ -23,6 +23,8 @@ _EXPECTED = {"nok": "NOK", "unjudged": "not judged", "ok": "OK"}
 
 
 class Answer(Struct, frozen=True):
+    """What a person is told after a command."""
+
     message: str  # a line for each station, with the names that the configuration and the commands use
     words: str  # the same with titles, for the page
 

@@ -55,7 +55,7 @@ class DeviceLink:
     def __init__(
         self, host: Host, name: str, settings: object, memo: dict[str, bytes], peers: "Mapping[str, DeviceLink]"
     ) -> None:
-        """`peers` are the links with which it may share objects, such as a bus."""
+        """Make a link that is down. `peers` are those with which it may share objects, such as a bus."""
         self._host, self.name, self.settings, self.memo, self.peers = host, name, settings, memo, peers
         self.station = ""
         self.trouble = STARTING  # empty while it is up

@@ -29,7 +29,7 @@ class _Receipt(Struct, frozen=True):
 
 class Receipts:
     def __init__(self, memo: dict[str, bytes]) -> None:
-        """`memo` holds the stored receipts by their request's id, and is kept up to date."""
+        """Start from `memo`, which holds the stored receipts by their request's id and is kept up to date."""
         self._memo = memo
 
     def find(self, request_id: str, digest: bytes | None = None) -> Answer | None:

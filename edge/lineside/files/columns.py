@@ -91,7 +91,7 @@ class HeaderColumns:
         return self._by_key.get(channel_key(name))
 
     def optional(self, name: str) -> str | None:
-        """As `find`, for a column that is used if it is there: the user's mapping must hold, and it must be one."""
+        """Find a column that is used if it is there. Unlike `find`, refuse a mapping that fails or a repeated name."""
         if name in self.unmatched or channel_key(name) in self._repeated:
             return self.require(name)
         return self.find(name)

@@ -88,6 +88,8 @@ class DfqCharacteristic(Struct):
 
 
 class PartType(Struct):
+    """One kind of part in a file, with its characteristics."""
+
     number: str = ""
     title: str = ""
     characteristics: list[DfqCharacteristic] = []

@@ -24,6 +24,8 @@ _TEXT = np.dtypes.StringDType()
 
 
 class Series(Struct, kw_only=True):
+    """The values of one chart, in order."""
+
     source: str
     program: str
     position: str
@@ -37,6 +39,8 @@ class Series(Struct, kw_only=True):
 
 
 class Gathered(Struct, frozen=True):
+    """Every series that some files hold."""
+
     series: list[Series]
     left_out: LeftOut  # records of programs and positions that have nothing else to chart
 

@@ -58,7 +58,7 @@ class Sheet(HeaderColumns):
         yield from self._blocks
 
     def blocks_in_time_order(self) -> Iterator[Block]:
-        """As `blocks`, but rows that run newest first are turned round."""
+        """Return the blocks with the oldest row first, also from a file that runs the other way."""
         if not self.is_newest_first():
             return self.blocks()
         return backwards(map(_turned_round, self.blocks()), Block)

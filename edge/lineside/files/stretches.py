@@ -42,6 +42,8 @@ _LISTED = 20  # names in a message
 
 
 class Wanted(Struct, frozen=True, kw_only=True):
+    """Which values are to be charted."""
+
     channels: Sequence[str] = ()  # none: the obvious one. Several: a row's values are one subgroup
     columns: Sequence[str] = ()  # further ones, as text
     program: str | None = None

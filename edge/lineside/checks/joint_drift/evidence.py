@@ -23,6 +23,8 @@ class Lean(Struct, array_like=True):
 
 
 class ChannelState(Struct, array_like=True):
+    """One channel's baseline, and the evidence that it has left that either way."""
+
     baseline: ChannelBaseline
     falling: Lean | None = None
     rising: Lean | None = None

@@ -22,6 +22,8 @@ _LEAST_CORRELATION = 0.15  # of neighbours; less than this widens the scatter by
 
 
 class ByChance(Struct, frozen=True):
+    """What chance alone would show on a chart, and how this one differs."""
+
     expected: float  # signals on a chart of this length
     most: float  # more than these are hardly ever chance
     far_out: bool  # some point lies further out than chance would put any

@@ -35,6 +35,8 @@ class Distribution(Protocol):
 
 
 class DistributionFit(Struct, frozen=True):
+    """A fitted distribution, and how well it fits."""
+
     name: str
     distribution: Distribution
     parameters: int

@@ -35,6 +35,8 @@ _LEAST_SHARE = 1e-15  # keeps logarithms and quantiles finite
 
 
 class Shape(Struct, frozen=True):
+    """How a process's values are distributed."""
+
     name: str  # `NORMAL`, `OBSERVED`, or a distribution's
     percentiles: tuple[float, float, float]  # at 0.135 %, 50 % and 99.865 %
 

@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-import os
 import socket
 import struct
 from collections.abc import Callable
 from pathlib import Path
 
 from lineside.core.errors import DeviceError
+from lineside.devices import tcp
 from lineside.devices.modbus.connection import Connection
 from lineside.devices.serial_line.port import SerialPort
 
@@ -31,13 +31,7 @@ class TcpWire(asyncio.BufferedProtocol):
 
     async def open(self) -> None:
         host, port = self._settings.host, int(self._settings.port)
-        try:
-            async with asyncio.timeout(max(CONNECT_S, self._settings.timeout_s)):
-                self._transport, _ = await asyncio.get_running_loop().create_connection(lambda: self, host, port)
-        except (OSError, ValueError) as error:
-            code = getattr(error, "errno", None) or 0
-            cause = os.strerror(code) if code > 0 else str(error) or "no answer"
-            raise DeviceError(f"cannot connect to {self._name}: {cause}") from error
+        self._transport = await tcp.connect(self, host, port, max(CONNECT_S, self._settings.timeout_s))
 
     def write(self, data: bytes) -> None:
         if self._transport:

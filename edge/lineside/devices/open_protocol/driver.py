@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import errno
-import os
 import socket
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
@@ -14,6 +13,7 @@ from msgspec import Meta
 from lineside.core.errors import DeviceError
 from lineside.core.records import Curve
 from lineside.core.units import factor
+from lineside.devices import tcp
 from lineside.devices.base import Device, Link, SourceSettings
 from lineside.devices.open_protocol.protocol.dialogue import CONNECTING, TICK_S
 from lineside.devices.open_protocol.protocol.framing import Message, to_controller
@@ -37,6 +37,8 @@ _UNREACHABLE_MS = 2500
 
 
 class OpenProtocolSettings(SourceSettings, frozen=True, kw_only=True):
+    """A source of the kind `open-protocol`."""
+
     gives = "curves"
 
     host: str = ""
@@ -60,7 +62,8 @@ class OpenProtocolSettings(SourceSettings, frozen=True, kw_only=True):
     result_revision: Revision | None = None
 
     def __post_init__(self) -> None:
-        if bool(self.host) + bool(self.device) + isinstance(self.port, str) != 1:
+        ways_given = [bool(self.host), bool(self.device), isinstance(self.port, str)]
+        if ways_given.count(True) != 1:
             raise ValueError("give either `host`, for TCP, or `device`, for a serial port")
         if not (self.port.startswith("/") if isinstance(self.port, str) else 1 <= self.port <= 65535):
             raise ValueError("`port` must be a TCP port from 1 to 65535, or a serial port's full path")
@@ -84,6 +87,8 @@ class OpenProtocolSettings(SourceSettings, frozen=True, kw_only=True):
 
 
 class _Wire(Protocol):
+    """What the driver needs of a TCP connection or a serial port."""
+
     def write(self, data: bytes) -> None: ...
 
     async def watch(self, timeout_s: float | None = None) -> None: ...
@@ -141,6 +146,8 @@ class _Socket(asyncio.BufferedProtocol):
 
 
 class OpenProtocolSource:
+    """Does the I/O for a `Session`: it connects, passes on what arrives, and empties the session's outbox."""
+
     def __init__(self, settings: OpenProtocolSettings, link: Link) -> None:
         self._settings, self._link = settings, link
         self._serial_port = settings.exclusive_port()
@@ -178,20 +185,14 @@ class OpenProtocolSource:
                 yield port
             return
         wire = _Socket(self._received)
-        try:
-            async with asyncio.timeout(_CONNECT_S):
-                loop = asyncio.get_running_loop()
-                transport, _ = await loop.create_connection(lambda: wire, settings.host, int(settings.port))
-        except (OSError, ValueError) as error:
-            code = getattr(error, "errno", None) or 0
-            cause = os.strerror(code) if code > 0 else str(error) or "no answer"
-            raise DeviceError(f"cannot connect to {settings.host}:{settings.port}: {cause}") from error
+        transport = await tcp.connect(wire, settings.host, int(settings.port), _CONNECT_S)
         try:
             yield wire
         finally:
             transport.abort()  # not `close`, which would wait on a dead peer with its socket open
 
     async def _converse(self, wire: _Wire) -> None:
+        """Run the session over one connection, until that fails or the source is stopped."""
         session, self._wire, self._was_up = self._session, wire, False
         try:
             session.connected(self._now())
@@ -217,6 +218,7 @@ class OpenProtocolSource:
             self._deliver()
 
     def _deliver(self) -> None:
+        """Empty the outbox: say whether the source is up, submit its events, and send its messages."""
         session, out = self._session, self._session.out
         trouble = session.trouble(self._now())
         if any(isinstance(event, Curve) and event.late for event in out.events):
@@ -232,6 +234,7 @@ class OpenProtocolSource:
             self._acknowledging = asyncio.create_task(self._acknowledge())
 
     def _submit(self) -> None:
+        """Pass the outbox's events, counts and raw bytes to the link."""
         out, link = self._session.out, self._link
         for raw, meaning in out.heard:
             link.heard(raw, meaning)
@@ -244,6 +247,7 @@ class OpenProtocolSource:
         out.counts.clear()
 
     async def _acknowledge(self) -> None:
+        """Send each waiting acknowledgement, once what it is for has been stored."""
         out = self._session.out
         while out.acks:
             acks, out.acks = out.acks, []

@@ -62,6 +62,6 @@ class TurnWatch:
         return turn if turn and turn.steps >= _FEWEST_STEPS and turn.degrees() >= self._least_deg else None
 
     def triggered(self) -> None:
-        """The turn has reached the trigger, and so is part of a curve. The next sample comes after that curve."""
+        """Drop the turn, as it has reached the trigger and is part of a curve. The next sample comes after that."""
         self._turn = self._rest = None
         self._since_curve = 0

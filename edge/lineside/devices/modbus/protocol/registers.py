@@ -238,7 +238,7 @@ class ReadPlan:
         self._lay_out(MAX_GAP)
 
     def avoid_gaps(self) -> bool:
-        """From now on read only what is named, as some devices demand. Return False if that changes nothing."""
+        """Read only what is named from now on, as some devices demand. Return False if that changes nothing."""
         before = self.blocks
         self._lay_out(0)
         return self.blocks != before

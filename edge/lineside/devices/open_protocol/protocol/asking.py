@@ -33,6 +33,7 @@ class Ask:
         return Message(self.mid, revision, fixed + data)
 
     def grant(self) -> None:
+        """Note that the controller has accepted the present form."""
         self._failures = self._silences = 0
         self._proven = self.granted = True
         self.given_up, self.trouble, self.not_before_s = False, "", -math.inf
@@ -46,12 +47,13 @@ class Ask:
         return False
 
     def hung_up(self, now_s: float) -> None:
-        """The connection ended with no answer. A form that has worked is not blamed for the first few."""
+        """Note that the connection ended with no answer. A form that has worked is not blamed for the first few."""
         self._silences += 1
         if self._silences > _FORGIVEN_SILENCES or not self._proven:
             self.fail(self.unanswered(), now_s)
 
     def give_up(self, trouble: str, now_s: float) -> None:
+        """Rest for a while, and then start again from the first form."""
         self._at = self._failures = 0
         self.given_up = True
         self.pause(trouble, now_s + self._rest_s)
@@ -75,7 +77,7 @@ class Choice:
         return any(ask.granted for ask in self.asks)
 
     def prefer(self, ask: Ask) -> None:
-        """From now on begin with this one, which has been seen to work."""
+        """Try this one first from now on, as it has been seen to work."""
         self.asks = (ask, *(other for other in self.asks if other is not ask))
 
     def next_ask(self, now_s: float) -> Ask | None:

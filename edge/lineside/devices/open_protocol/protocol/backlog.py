@@ -16,32 +16,38 @@ _MAX_RUNS = 50
 _MEMO = "backlog"
 
 
-class _Mark(Struct, frozen=True, array_like=True):
+class _ResultMark(Struct, frozen=True, array_like=True):
+    """Enough of a result to know it again."""
+
     id: int = 0
     time: str = ""
     values: str = ""
 
     @classmethod
-    def of(cls, result: Result) -> "_Mark":
+    def of(cls, result: Result) -> "_ResultMark":
         return cls(result.id, result.time, f"{result.vin} {result.torque_nm} {result.angle_deg}")
 
-    def is_namesake_of(self, other: "_Mark") -> bool:
+    def is_namesake_of(self, other: "_ResultMark") -> bool:
         """Return whether it is another result with the same id and time, as a second spindle gives."""
         return (self.id, self.time) == (other.id, other.time) and self.values != other.values
 
 
-class _Known(Struct, array_like=True):
-    """Kept across restarts, so that a kill in the middle of a walk loses nothing."""
+class _Progress(Struct, array_like=True):
+    """How far the results are known to be complete. It is stored, so that a kill during a walk loses nothing."""
 
-    whole_to: _Mark | None = None  # nothing before this result was missed; None until the first is seen
-    newest: _Mark | None = None  # of those that came since
+    whole_to: _ResultMark | None = None  # nothing before this result was missed; None until the first is seen
+    newest: _ResultMark | None = None  # of those that came since
     since: int = 0
-    runs: list[tuple[_Mark, _Mark]] = []  # first and last of those that came unbroken: more than `knows` may recall
+    runs: list[
+        tuple[_ResultMark, _ResultMark]
+    ] = []  # first and last of those that came unbroken: more than `knows` may recall
 
 
 class _Walk(Struct):
+    """One search backwards through the history."""
+
     ask: int = NEWEST
-    top: _Mark | None = None
+    top: _ResultMark | None = None
     found: list[tuple[Result, Message]] = []
     asks: int = 0
     unused: int = 0  # ids in a row
@@ -49,28 +55,30 @@ class _Walk(Struct):
 
 
 class Backlog:
+    """Says which stored result to ask for next, and collects the missed ones from the answers."""
+
     def __init__(self, limit: int, knows: Callable[[Result], bool], out: Outbox) -> None:
         self._limit, self._knows, self._out = limit, knows, out
-        self._known = _Known()
-        self._restored = _Mark()  # the newest result when the daemon last stopped
+        self._known = _Progress()
+        self._restored = _ResultMark()  # the newest result when the daemon last stopped
         self._walk: _Walk | None = None
         self.unbroken = False  # nothing can have been lost since the latest result
         self._blind = False  # the history is not to be had, so only a gap in the ids can tell of a loss
 
     def restore(self, memo: Mapping[str, bytes]) -> None:
         if _MEMO in memo:
-            self._known = msgpack.decode(memo[_MEMO], type=_Known)
-            self._restored = self._known.newest or self._known.whole_to or _Mark()
+            self._known = msgpack.decode(memo[_MEMO], type=_Progress)
+            self._restored = self._known.newest or self._known.whole_to or _ResultMark()
 
     def is_namesake_of_restored(self, result: Result) -> bool:
         """Return whether the result has the id and time of the newest from before this start, and other values."""
-        return self._restored.is_namesake_of(_Mark.of(result))
+        return self._restored.is_namesake_of(_ResultMark.of(result))
 
     def was_missed(self, stored: Result) -> bool:
         """Take the last stored result, as a subscription to MID 1201 brings it. Return whether it is news."""
         floor = self._known.whole_to
         if floor is None:  # what was made before the box came is not its business
-            self._settle(_Mark.of(stored))
+            self._settle(_ResultMark.of(stored))
         elif self._knows(stored) or (floor.id, floor.time) == (stored.id, stored.time):
             self._blind = False
         else:
@@ -78,9 +86,9 @@ class Backlog:
         return False
 
     def begin_here(self) -> None:
-        """The controller has nothing stored, so whatever it has later is the box's business."""
+        """Note that the controller has nothing stored, so that every later result counts."""
         if self._known.whole_to is None:
-            self._settle(_Mark())
+            self._settle(_ResultMark())
 
     @property
     def wanted(self) -> int | None:
@@ -93,14 +101,15 @@ class Backlog:
         return self._walk is not None and self._known.whole_to is not None
 
     def outage(self) -> None:
-        """Something may have been missed."""
+        """Begin a search, since something may have been missed."""
         self._walk, self._blind, self.unbroken = _Walk(), False, False
         if not self._limit:
             self.no_history()
 
     def live(self, result: Result) -> None:
+        """Note a result that has come as it was made."""
         known = self._known
-        known.newest, known.since = _Mark.of(result), known.since + 1
+        known.newest, known.since = _ResultMark.of(result), known.since + 1
         if self._walk:
             first = known.runs.pop()[0] if self.unbroken and known.runs else known.newest
             known.runs, self.unbroken = [*known.runs, (first, known.newest)][-_MAX_RUNS:], True
@@ -109,7 +118,7 @@ class Backlog:
             self._settle(known.newest)
 
     def no_history(self) -> list[tuple[Result, Message]]:
-        """The controller will not say. Gives what was found so far, as `answer` does."""
+        """End the search, as the controller will not answer. Return what was found so far, as `answer` does."""
         found = self._walk.found[::-1] if self._walk else []
         self._known.since += len(found)
         if self._walk and self._walk.top:
@@ -120,12 +129,12 @@ class Backlog:
         return found
 
     def answer(self, result: Result, message: Message, ours: bool) -> list[tuple[Result, Message]]:
-        """Once the walk is over, gives the missed results, oldest first."""
+        """Take a stored result. Once the walk is over, return the missed results, oldest first."""
         if not (walk := self._walk):
             return []
         if walk.ask != NEWEST and result.id > walk.ask:
             return self.no_history()  # it gives its newest, whatever is asked
-        mark, floor = _Mark.of(result), self._known.whole_to
+        mark, floor = _ResultMark.of(result), self._known.whole_to
         top = walk.top = walk.top or mark
         if floor is None:
             return self._finish(walk)  # what was made before the box came is not its business
@@ -148,6 +157,7 @@ class Backlog:
         return self._step(walk, result.id - 1)
 
     def no_such_result(self) -> list[tuple[Result, Message]]:
+        """Take the answer that the id asked for is unused, and return as `answer` does."""
         if not (walk := self._walk):
             return []
         floor = self._known.whole_to
@@ -160,8 +170,9 @@ class Backlog:
         return self._step(walk, walk.ask - 1)
 
     def _step(self, walk: _Walk, id: int) -> list[tuple[Result, Message]]:
+        """Go on to this id, or end the walk if there is no use in asking for it."""
         walk.ask, walk.asks = id, walk.asks + 1
-        floor = self._known.whole_to or _Mark()
+        floor = self._known.whole_to or _ResultMark()
         if id <= 0 or (walk.unused and id <= floor.id < (walk.top or floor).id):
             return self._finish(walk)
         if walk.asks > _MAX_ASKS_PER_RESULT * self._limit + _MAX_UNUSED_IDS:
@@ -171,6 +182,7 @@ class Backlog:
         return []
 
     def _finish(self, walk: _Walk, fault: str = "") -> list[tuple[Result, Message]]:
+        """End the walk, and return what it found, oldest first. `fault` says why some results may still be missing."""
         floor = self._known.whole_to
         if fault:
             self._out.events.append(Curve(fault=fault, late=True))
@@ -180,18 +192,20 @@ class Backlog:
         if walk.found:
             self._out.count("fetched_results", f"{len(walk.found)} missed results were fetched", len(walk.found))
         self._walk = None
-        self._settle(self._later(walk.top or _Mark()))
+        self._settle(self._later(walk.top or _ResultMark()))
         return walk.found[::-1]
 
-    def _later(self, top: _Mark) -> _Mark:
+    def _later(self, top: _ResultMark) -> _ResultMark:
+        """Return the later of `top` and the newest result that came live."""
         newest = self._known.newest
         return newest if newest and newest.id > top.id and newest.time >= top.time else top
 
-    def _settle(self, newest: _Mark) -> None:
+    def _settle(self, newest: _ResultMark) -> None:
+        """Take all up to `newest` as accounted for. Without a history, a gap in the ids is recorded as a fault."""
         floor = self._known.whole_to
         if self._blind and floor and floor.id and (gap := newest.id - floor.id - self._known.since) > 0:
             fault = f"up to {gap} results between {floor.id} and {newest.id} were missed, and cannot be fetched"
             self._out.events.append(Curve(fault=fault, late=True))
             self._out.count("missed_parts", fault, gap)
-        self._known, self._blind = _Known(newest), False
+        self._known, self._blind = _Progress(newest), False
         self._out.memo[_MEMO] = msgpack.encode(self._known)

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class Mid(IntEnum):
+    """The message ids that lineside sends or reads."""
+
     START = 1
     STARTED = 2
     STOP = 3

@@ -47,13 +47,15 @@ class FrameHead(Struct, frozen=True, kw_only=True):
 
 
 class Frame(Struct, frozen=True):
+    """One MID 7410: some of a curve's points."""
+
     head: FrameHead
     number: int  # from 1
     points: bytes | None  # decoded; None if they are damaged
 
 
 def parse_frame(message: Message) -> Frame:
-    """Raises DeviceError if it cannot be told which frame of which curve this is."""
+    """Read a MID 7410. Raises DeviceError if it cannot be told which frame of which curve this is."""
     # The layout counts and not the header, as a controller may answer in another revision than it names.
     revision, found = next(((n, found) for n, head in _HEADS.items() if (found := head.match(message.data))), (0, None))
     if not found:

@@ -26,6 +26,8 @@ _STATION_ID = slice(161, 171)  # in MID 0002 revision 6
 
 
 class Dialogue:
+    """Chooses the next request, and takes the controller's answers."""
+
     def __init__(self, options: Options, out: Outbox) -> None:
         self._options, self._out = options, out
         self.start, self._history = asking.start(options.start_revision), asking.history()
@@ -114,7 +116,7 @@ class Dialogue:
         return next(untried, None) if self.doubts_curves and self.curves.granted else None
 
     def tick(self, now_s: float) -> None:
-        """Raises DeviceError when the connection is to be given up."""
+        """Run the time-outs, and send a keep-alive if one is due. Raises DeviceError to give the connection up."""
         if self._unanswered_s(now_s) >= (self._options.timeout_s or _KEEP_ALIVE_ANSWER_S):
             raise DeviceError("the controller does not answer")
         if self._asked and now_s - self._asked_s >= (self._options.timeout_s or _ANSWER_S):
@@ -167,10 +169,8 @@ class Dialogue:
         self._asked = None
         trouble = f"the controller refuses {ask.name}: {codes.refusal_in_words(code)}"
         is_subscription = ask in (*self.results.asks, *self.curves.asks)
-        if (is_subscription and code in codes.ALREADY_SUBSCRIBED) or (ask, code) == (
-            self.operations,
-            codes.NO_SUCH_RESULT,
-        ):
+        has_no_stored_result = ask is self.operations and code == codes.NO_SUCH_RESULT
+        if (is_subscription and code in codes.ALREADY_SUBSCRIBED) or has_no_stored_result:
             self._grant(ask)
         elif code in codes.PASSING:
             ask.pause(trouble, now_s + _PAUSE_S)

@@ -33,6 +33,8 @@ _SURE_START_BYTES = 61  # the longest match
 
 
 class Message(Struct, frozen=True):
+    """One message, with its parts joined if it came in several."""
+
     mid: int
     revision: int = 1
     data: bytes = b""
@@ -53,13 +55,13 @@ def digest(data: bytes) -> str:
 
 
 class Garbage(Struct, frozen=True):
-    """One for each time that the stream stops making sense."""
+    """Stands for bytes that make no sense: one for each time that the stream is lost."""
 
     mid: int | None = None  # of the message that was cut short, if that is the cause
 
 
 def frames(message: Message) -> list[bytes]:
-    """The message's parts, without what closes them on the wire."""
+    """Return the message's parts, each with its header and without what closes it on the wire."""
     parts = [message.data[at : at + MAX_DATA_BYTES] for at in range(0, len(message.data) or 1, MAX_DATA_BYTES)]
     count = len(parts) if len(parts) > 1 else 0
     return [
@@ -70,12 +72,16 @@ def frames(message: Message) -> list[bytes]:
 
 
 def to_controller(message: Message, serial: bool) -> bytes:
+    """Return the bytes that send a message of one part."""
     (frame,) = frames(message)
     return SERIAL_CALL + STX + frame + NUL + ETX if serial else frame + NUL
 
 
 class Framer:
-    """Goes by the length field alone: a trace has no closing NUL, and its samples hold every byte value."""
+    """Cuts a stream into messages by their length field.
+
+    Nothing else would do: a trace has no closing NUL, and its samples hold every byte value.
+    """
 
     def __init__(self, serial: bool = False) -> None:
         self._serial = serial
@@ -90,6 +96,7 @@ class Framer:
         return not self._lost and len(self._buffer) > _ANSWER_BYTES
 
     def feed(self, data: bytes) -> list[Message | Garbage]:
+        """Take more bytes, and return the messages that they complete, and any garbage."""
         buffer, at = self._buffer + data, 0
         events: list[Message | Garbage] = []
         while at < len(buffer):
@@ -106,7 +113,7 @@ class Framer:
         return events
 
     def _take(self, buffer: bytes, at: int, events: list[Message | Garbage]) -> int | None:
-        """Where to go on from, or None if more bytes are needed."""
+        """Take one message from `at` into `events`. Return where to go on from, or None if more bytes are needed."""
         if len(buffer) - at < HEADER_BYTES:
             return None
         header = _HEADER.match(buffer, at)
@@ -140,6 +147,7 @@ class Framer:
         self._lost, self._split = True, []
 
     def _join(self, part: Message, count: int, number: int, events: list[Message | Garbage]) -> None:
+        """Add one of `count` parts, and put the whole message into `events` once it is complete."""
         if self._split and (number != len(self._split) + 1 or part.mid != self._split[0].mid):
             events.append(Garbage(self._split[0].mid))
             self._split = []

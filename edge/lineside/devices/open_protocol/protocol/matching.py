@@ -36,6 +36,8 @@ class Ids(Enum):
 
 
 class Match(NamedTuple):
+    """A result, and the curve that is taken to be its own."""
+
     result: Held
     curve: Held
     fit: CurveBesideResult
@@ -118,7 +120,7 @@ class Matcher:
         return None if any(self.may_own(other, own[0]) for other in results if other is not result) else own[0]
 
     def doubt_ids(self) -> None:
-        """A curve that agreed with a result has timed out beside it, so the ids may have parted ways."""
+        """Stop trusting that ids are equal, since a curve that agreed with a result has timed out beside it."""
         if self.ids is Ids.EQUAL:
             self._note(Ids.UNKNOWN)
 

@@ -123,7 +123,7 @@ def parse_operation(message: Message) -> list[Result]:
 
 
 def parse_values(message: Message) -> BoltValues:
-    """Raises DeviceError."""
+    """Read a MID 1202. Raises DeviceError."""
     reader = FieldReader(message.data)
     try:
         reader.take(6)  # how many messages there are, and which this is

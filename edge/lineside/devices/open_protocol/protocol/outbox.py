@@ -8,7 +8,10 @@ from lineside.devices.open_protocol.protocol.framing import Message
 
 
 class Outbox(Struct):
-    """Whoever does the I/O empties it. `events` and `memo` are one transaction, and `acks` wait for its commit."""
+    """What is to be submitted, counted and sent. Whoever does the I/O empties it.
+
+    `events` and `memo` are one transaction, and `acks` wait for its commit.
+    """
 
     events: list[Curve | WorkBegun] = []
     memo: dict[str, bytes | None] = {}

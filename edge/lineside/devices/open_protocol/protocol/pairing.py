@@ -59,7 +59,7 @@ class Pairing:
         self._announce_lone_curves()
 
     def renew(self, now_s: float) -> None:
-        """What is missing may be on its way, so the time-outs start again."""
+        """Start the time-outs again, since what is missing may be on its way."""
         self._renewed_s = now_s
 
     # What comes in.

@@ -32,6 +32,8 @@ def lone_curve_key(origin: Origin, digests: Iterable[str]) -> str:
 
 
 class SeenMessages:
+    """Remembers the latest results and curves, by their keys and digests."""
+
     def __init__(self) -> None:
         self._seen: dict[str | tuple[str, ...], None] = {}  # digests, and the beginnings of keys; oldest first
 
@@ -90,5 +92,5 @@ class SeenMessages:
 
 
 def _name(id: int | None, time: str) -> str:
-    """Ids start again when some controllers do, so an id alone names no tightening."""
+    """Return ID@TIME. Ids start again when some controllers do, so an id alone names no tightening."""
     return f"{'' if id is None else id}@{time.replace(_SEPARATOR, '')}"

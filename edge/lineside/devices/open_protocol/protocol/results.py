@@ -159,7 +159,7 @@ class Fields:
 
 
 def parse_result(message: Message) -> Result:
-    """Raises DeviceError."""
+    """Read a MID 0061 or a MID 0065. Raises DeviceError."""
     fields = Fields(message)
     id, status, program = fields.number("id"), fields.number("status"), fields.number("program")
     if id is None or id < 0 or status not in (0, 1):
@@ -201,6 +201,7 @@ def _spindle(message: Message, channel: int) -> str:
 
 
 def _why_not_ok(fields: Fields) -> str:
+    """Return the result's error bits and failed limits in words."""
     mask = fields.count("errors")  # decimal; bit 1 has the value 1
     reasons = [_ERROR_BITS.get(bit, f"error bit {bit}") for bit in range(1, 35) if mask >> (bit - 1) & 1]
     for monitor in _MONITORS:

@@ -38,7 +38,10 @@ _GARBLED_S = 1.0  # how long garbage keeps green off
 
 
 class Session:
-    """Call `tick` every TICK_S, and empty `out` after each call. DeviceError means: hang up and connect again."""
+    """Turns a controller's bytes into records, and says in `out` what to send it.
+
+    Call `tick` every TICK_S, and empty `out` after each call. DeviceError means: hang up and connect again.
+    """
 
     def __init__(self, options: Options, serial: bool) -> None:
         self.out = Outbox()
@@ -76,6 +79,7 @@ class Session:
         return not self._deafness(now_s)
 
     def _deafness(self, now_s: float) -> str:
+        """Return why something that the controller sends may be getting lost, or ""."""
         garbled = "the controller sends garbage" if now_s < self._garbled_until_s else ""
         # What was missed may be the loosening of a bolt on the part that stands there with an OK.
         catching_up = CONNECTING if self._backlog.may_find_more else ""
@@ -144,6 +148,7 @@ class Session:
             self._pairing.record_due()
 
     def _go_on(self, now_s: float) -> None:
+        """Do what the latest change allows: record what is finished, and send the next request."""
         dialogue = self._dialogue
         self._stop_searching_in_vain(now_s)
         if dialogue.operations.granted and not dialogue.awaits_stored_result():
@@ -282,12 +287,14 @@ class Session:
         self._fetched(self._backlog.answer(result, message, ours), now_s)
 
     def _fetched(self, found: list[tuple[Result, Message]], now_s: float) -> None:
+        """Take the missed results that a search has found."""
         for result, message in found:
             if not self._knows(result):
                 self._pairing.add_result(result, message, now_s)
         self._overdue = self._pairing.trouble(now_s)
 
     def _garbage(self, garbage: Garbage, now_s: float) -> None:
+        """Count the garbage, and look in the history for a result that it may have been."""
         what = "garbage" if garbage.mid is None else f"only a part of MID {garbage.mid:04}"
         self.out.count("garbage", f"the controller sent {what}")
         self._garbled_until_s = now_s + _GARBLED_S

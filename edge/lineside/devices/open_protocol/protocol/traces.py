@@ -35,6 +35,8 @@ class Origin(Struct, frozen=True, kw_only=True):
 
 
 class Trace(Struct, frozen=True, kw_only=True):
+    """The samples of one quantity, as the controller sent them."""
+
     origin: Origin
     kind: str  # ANGLE or TORQUE; empty for current and the like, which are not used
     samples: bytes = b""
@@ -69,7 +71,10 @@ class Trace(Struct, frozen=True, kw_only=True):
 
 
 def parse_trace(message: Message) -> Trace:
-    """Raises DeviceError if not even the tightening can be told. Any other damage is the trace's `flaw`."""
+    """Read a MID 0900.
+
+    Raises DeviceError if not even the tightening can be told. Any other damage is the trace's `flaw`.
+    """
     reader = FieldReader(message.data)
     try:
         id, time = reader.number(10), text(reader.take(19))
@@ -134,6 +139,7 @@ def _spacing(reader: FieldReader) -> Spacing:
 
 
 def _coefficient(variables: Mapping[int, bytes]) -> float:
+    """Return what each sample is multiplied by. Controllers state either that or a divisor."""
     if _FACTOR in variables:
         return fields.decimal(variables[_FACTOR])
     return 1 / (fields.decimal(variables.get(_DIVISOR, b"")) or math.nan)
