@@ -220,8 +220,8 @@ def test_a_journal_gives_peoples_labels_and_takes_the_unsuspected_as_good(tmp_pa
         )
         bores = read_labelled([journal.store.path], ReadOptions(source="bore"))
         assert ([r.values["value"] for r in bores.records], bores.labels) == (
-            [12, 12.04, 12.3],
-            ["good", "good", "burr"],
+            [12, 12.3],  # 12.04 is within the limits, but the control chart warned of it
+            ["good", "burr"],
         )
         assert sum(map(len, read_records([journal.data]))) == 10
         with pytest.raises(UserError, match="bore, nutrunner; pick one with --source"):

@@ -24,6 +24,7 @@ COMMANDS = {
     "bypass": "lineside.cli.operate:bypass",
     "label": "lineside.cli.operate:label",
     "reload": "lineside.cli.operate:reload",
+    "teach": "lineside.cli.teach:teach",
     "replay": "lineside.cli.replay:replay",
     "compare": "lineside.cli.compare:compare",
     "activate": "lineside.cli.activate:activate",

@@ -44,7 +44,7 @@ def _describe_station(station: Station, config: Config, models: Models) -> Itera
     for running in station.checks.all:
         yield from _describe_check(running, models)
     budgets = [
-        budget for running in station.checks.all if not running.config.default.shadow and (budget := running.budget())
+        budget for running in station.checks.all if not running.config.is_in_shadow() and (budget := running.budget())
     ]
     if budgets:
         yield f"false alarms in all: 1 in {1 / sum(1 / budget for budget in budgets):,.0f} records"
@@ -59,7 +59,7 @@ def _describe_station(station: Station, config: Config, models: Models) -> Itera
 
 def _describe_check(running: StationCheck, models: Models) -> Iterator[str]:
     """Describe one check, and below it each of its models."""
-    facts = ["shadow"] if running.config.default.shadow else []
+    facts = ["shadow"] if running.config.is_in_shadow() else []
     if budget := running.budget():
         facts.append(f"1 false alarm in {budget:,.0f} records")
     if not any(settings.complete() for settings in running.config.variants()):

@@ -17,6 +17,7 @@ from lineside.core.errors import UserError
 from lineside.core.records import RECORDED, Outcome, Verdict, worst
 from lineside.core.text import printable
 from lineside.files.flags import file_options
+from lineside.files.labels import is_good, is_struck_out
 from lineside.files.options import ReadOptions
 from lineside.journal.reader import Journal, is_journal
 from lineside.reports.replay.driver import Judged, as_it_ran
@@ -62,7 +63,7 @@ def compare(
         assert before
         total += 1
         label = labels.get(entry.seq)
-        if label:
+        if label and not is_struck_out(label):
             agree.update(side for side, v in (("old", before), ("new", verdict)) if _agrees(v, label))
             agree["labelled"] += 1
         if verdict.outcome is not before.outcome:
@@ -111,7 +112,7 @@ def _labels(files: Sequence[Path]) -> dict[int, str]:
 
 
 def _agrees(verdict: Verdict, label: str) -> bool:
-    return verdict.outcome in ((Outcome.OK,) if label.casefold() == "good" else (Outcome.NOK, Outcome.WARN))
+    return verdict.outcome in ((Outcome.OK,) if is_good(label) else (Outcome.NOK, Outcome.WARN))
 
 
 def _change(seq: int, old: Verdict, new: Verdict, label: str | None, as_json: bool) -> str:

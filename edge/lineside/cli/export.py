@@ -13,6 +13,7 @@ from lineside.cli.times import period_options
 from lineside.core.errors import UserError
 from lineside.core.records import Outcome
 from lineside.files.atomic import replacing
+from lineside.files.history import undone_in
 from lineside.journal.format import FILE_NAME
 from lineside.journal.reader import Journal, is_journal
 from lineside.journal.selection import Period, Selection, between
@@ -101,7 +102,8 @@ def export(
         elif form == "jsonl":
             pieces = json_lines.json_lines(items, box, curves=curves)
         elif form == "labels":
-            pieces = tables.label_rows(items)
+            sources = [selection.source] if selection.source else journal.sources()
+            pieces = tables.label_rows(items, {seq for source in sources for seq in undone_in(journal, source)})
         elif curves:
             pieces = tables.sample_rows(items)
         else:

@@ -58,7 +58,7 @@ def replay(
         convert(false_alarm_every or 2, Budget, "--false-alarm-every", Path())  # click lets "nan" through
         judged = with_model(files, options, read_model(model_path), channel, false_alarm_every)
     elif config_path:
-        judged = with_config(files, options, Line(configuration.load(config_path)))
+        judged = with_config(files, options, Line(configuration.with_taught(configuration.load(config_path))))
     else:
         judged = with_journals(files, options.source)
 

@@ -6,8 +6,9 @@ from collections.abc import Callable
 import msgspec
 
 from lineside.checks.model import Model
-from lineside.config import Config
+from lineside.config import Config, with_taught
 from lineside.config.model_files import read_model
+from lineside.config.taught_file import model_path
 from lineside.core.errors import UserError
 from lineside.core.packing import pack_numpy, unpack_samples
 from lineside.core.shipped import shipped
@@ -35,7 +36,10 @@ def _decode(state: bytes) -> States:
 
 
 def configured_model(config: Config, name: str) -> Model:
-    """Read the model that a configuration names: a shipped one, or a file beside the configuration."""
+    """Read the model that a configuration names: a taught or a shipped one, or a file beside the configuration."""
+    for taught in config.taught:
+        if taught.name() == name:
+            return read_model(model_path(config.data_dir, taught.sha256))
     if name.startswith(SHIPPED):
         return read_model(shipped("exported_models") / name.removeprefix(SHIPPED))
     return read_model(config.path.parent / name)
@@ -110,3 +114,14 @@ class Line:
             without_past = [new for new in self.config.stations if new not in heirs.values()]
             heirs.setdefault(name, next(iter([*without_past, *self.config.stations]), ""))
         return heirs
+
+
+def retaught(line: Line) -> Line:
+    """Return new stations with what is taught now. The configuration and its own models stay as `line` has them."""
+    config = with_taught(line.config)
+    changed = {model.name() for model in config.taught if model not in line.config.taught}
+
+    def find_model(name: str) -> Model:
+        return line.models[name] if name in line.models and name not in changed else configured_model(config, name)
+
+    return Line(config, find_model)

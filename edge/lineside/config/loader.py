@@ -19,8 +19,10 @@ from lineside.config.shapes import Config
 from lineside.config.shifts import read_shifts
 from lineside.config.soundness import check_soundness
 from lineside.config.stations import read_station
+from lineside.config.taught_file import read_taught
 from lineside.core.errors import UserError
 from lineside.core.settings import Settings, convert, unknown
+from lineside.core.taught import ModelInForce
 from lineside.devices import LIGHT_KINDS, PLC_KINDS, SOURCE_KINDS
 
 MAX_CONFIG_BYTES = 2**20
@@ -50,7 +52,7 @@ class _TopLevel(Settings, frozen=True, kw_only=True):
 
 
 def load(path: Path, box: str = "") -> Config:
-    """Read and check a configuration file. `box` chooses a `[boxes.NAME]` table. Raises UserError."""
+    """Read and check a configuration file, without what was taught. `box` chooses a `[boxes.NAME]` table."""
     return parse(_read(path), path, box)
 
 
@@ -58,7 +60,13 @@ def load_to_run(path: Path) -> Config:
     """Load a configuration that is to run a line, which must be sound as well as valid."""
     config = load(path)
     check_soundness(config)
-    return config
+    return with_taught(config)
+
+
+def with_taught(config: Config, models: tuple[ModelInForce, ...] | None = None) -> Config:
+    """Return the configuration with taught models laid over it: these, or else those in force in its `data_dir`."""
+    models = read_taught(config.data_dir).in_force() if models is None else models
+    return config if models == config.taught else parse(config.content, config.path, config.box, models)
 
 
 def data_dir(path: Path) -> Path:
@@ -75,7 +83,7 @@ def as_written(content: bytes, box: str = "") -> Table:
     return {key: value for key, value in table.items() if key != "boxes"}
 
 
-def parse(content: bytes, path: Path, box: str = "") -> Config:
+def parse(content: bytes, path: Path, box: str = "", taught: tuple[ModelInForce, ...] = ()) -> Config:
     """Check a configuration's content, as if it were the file at `path`. Raises UserError."""
     folder = path.absolute().parent
     with _errors_naming(path):
@@ -103,10 +111,11 @@ def parse(content: bytes, path: Path, box: str = "") -> Config:
                 if name in table
             },
             stations={
-                name: read_station(own, f"stations.{name}", source_settings, plcs, folder)
+                name: read_station(own, f"stations.{name}", source_settings, plcs, folder, taught)
                 for name, own in top.stations.items()
             },
             shifts=read_shifts(top.shifts),
+            taught=taught,
         )
         _check_wiring(config)
         return config

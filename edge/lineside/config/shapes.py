@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from lineside.config.services import ServiceSettings
 from lineside.config.shifts import Shifts
+from lineside.core.taught import ModelInForce
 from lineside.devices.base import DeviceSettings, InterlockSettings, LightSettings, SourceSettings
 from lineside.station.setup import StationConfig
 
@@ -25,6 +26,7 @@ class Config(Struct, frozen=True, kw_only=True):
     services: dict[str, ServiceSettings]
     stations: dict[str, StationConfig]
     shifts: Shifts = Shifts()
+    taught: tuple[ModelInForce, ...] = ()  # laid over the checks of `stations`
 
     def devices(self) -> dict[str, DeviceSettings]:
         return {**self.sources, **self.lights, **self.plcs}

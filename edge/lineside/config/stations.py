@@ -1,6 +1,6 @@
 """The `[stations]` tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +9,10 @@ from msgspec import Meta
 from lineside.config.checks import read_checks
 from lineside.config.kinds import Table
 from lineside.config.plans import MAX_OPERATIONS, Planner, PlanTable, sources_in
+from lineside.config.taught_checks import with_taught_models
 from lineside.core.errors import UserError
 from lineside.core.settings import Seconds, Settings, Title, convert, unknown
+from lineside.core.taught import ModelInForce
 from lineside.devices.base import InterlockSettings, SourceSettings
 from lineside.station.setup import CheckConfig, PositionBy, SourceTraits, StationConfig
 
@@ -43,11 +45,16 @@ class _StationTable(Settings, frozen=True, kw_only=True):
 
 
 def read_station(
-    table: Table, key: str, sources: Sources, plcs: Mapping[str, InterlockSettings], folder: Path
+    table: Table,
+    key: str,
+    sources: Sources,
+    plcs: Mapping[str, InterlockSettings],
+    folder: Path,
+    taught: Sequence[ModelInForce] = (),
 ) -> StationConfig:
     """Check one `[stations.NAME]` table. Raises UserError."""
     station = convert(table, _StationTable, key, folder)
-    checks = read_checks(station.checks, f"{key}.checks", sources, folder)
+    checks = with_taught_models(read_checks(station.checks, f"{key}.checks", sources, folder), taught)
     own = _own_sources(station, checks, key, sources)
     plc_names_variants = station.plc in plcs and plcs[station.plc].names_programs()
     has_programs = plc_names_variants or len(station.plans) > 1 or any(map(_knows_its_program, own.values()))

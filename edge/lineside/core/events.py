@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from lineside.core.records import Curve, Finding, Outcome, Reading, Verdict
+from lineside.core.taught import ModelInForce
 
 MAX_BYPASS_S = 24 * 3600  # a longer one is a change of configuration
 
@@ -153,6 +154,7 @@ class Label(_Event, frozen=True, kw_only=True, tag="label"):
     by: Required
     record_seq: Annotated[int, Meta(ge=1, le=2**63 - 1)]
     label: Text
+    reason: Text = ""
 
 
 # What the daemon and the stations announce.
@@ -169,7 +171,8 @@ class Checkpoint(_Event, frozen=True, kw_only=True, tag="checkpoint"):
     lost: int = 0  # entries that could not be stored just before this one
     version: str = ""  # of lineside
     by: str = ""  # who asked for a reload
-    via: str = ""  # and how: "reload", "activate", "rollback" or "SIGHUP"
+    via: str = ""  # and how: "reload", "activate", "rollback", "SIGHUP", or a step such as "teach try"
+    taught: tuple[ModelInForce, ...] = ()  # what lies over the configuration; their files are among `models`
 
 
 class Alarm(_Event, frozen=True, kw_only=True, tag="alarm"):

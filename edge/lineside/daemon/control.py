@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from lineside.core.errors import UserError
-from lineside.core.events import Command, Text
+from lineside.core.events import Command, Label, Text
 from lineside.core.status import Status
 
 SOCKET_NAME = "control.sock"
@@ -30,6 +30,8 @@ class ControlRequest(Struct, frozen=True):
     command: Command | None = None
     by: Text = ""  # these two are for a reload, and go into its `Checkpoint`
     via: Text = "reload"
+    only_taught: bool = False  # the reload takes up what was taught, and nothing else that may have been edited
+    labels: list[Label] = []  # in the place of `command`
 
 
 class ControlReply(Struct, frozen=True, kw_only=True):

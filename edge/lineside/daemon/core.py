@@ -155,6 +155,7 @@ class Core:
             version=VERSION,
             by=by,
             via=via,
+            taught=config.taught,
         )
         files, memos = {}, {}
         if cause not in ("routine", "stop"):  # the journal may be a new one

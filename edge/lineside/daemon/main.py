@@ -15,7 +15,7 @@ import msgspec
 
 from lineside import config as configuration
 from lineside.config import Config
-from lineside.config.line import Line
+from lineside.config.line import Line, retaught
 from lineside.core.errors import UserError
 from lineside.daemon import memory, systemd
 from lineside.daemon.commands import RunningBox
@@ -177,6 +177,9 @@ class Daemon:
         if copy := systemd.running_copy():
             with contextlib.suppress(OSError):
                 copy.write_bytes(config.content)
+        for taught in config.taught:
+            if taught.name() not in line.models:
+                log.warning("the model %s is not used, as that source has no tightening check now", taught.name())
         models = "".join(f"; model {name} {model.sha256[:12]}" for name, model in line.models.items())
         log.info("box %s runs %s (%s)%s", config.box, config.path, config.sha256[:12], models)
 
@@ -188,14 +191,17 @@ class Daemon:
         outputs = [link for link in links if link.name in config.lights or link.name in config.plcs]
         await asyncio.gather(clear(config, outputs), *(link.stop() for link in links if link not in outputs))
 
-    async def reload(self, by: str, via: str) -> str:
+    async def reload(self, by: str, via: str, only_taught: bool = False) -> str:
         """Take up the configuration anew. Everything that can fail comes before the old one is touched."""
         async with self._reloading:
             if self._stop.is_set():  # or it would start devices again after they were cleared
                 raise UserError("the daemon is stopping")
             core, old = self._core, self._core.line.config
             try:
-                line = await asyncio.to_thread(lambda: Line(configuration.load_to_run(old.path)))
+                if only_taught:
+                    line = await asyncio.to_thread(retaught, core.line)
+                else:
+                    line = await asyncio.to_thread(lambda: Line(configuration.load_to_run(old.path)))
                 if (line.config.data_dir, line.config.box) != (old.data_dir, old.box):
                     raise UserError(f"{old.path}: a new `data_dir` or `box` needs a restart")
                 for service in line.config.services.values():
@@ -230,9 +236,9 @@ class Daemon:
             try:
                 request = msgspec.json.decode(await asyncio.wait_for(reader.readline(), 10), type=ControlRequest)
                 if request.action == "reload":
-                    reply = ControlReply(message=await self.reload(request.by, request.via))
-                elif request.command:
-                    answer = await self._box.tell(request.station, [request.command])
+                    reply = ControlReply(message=await self.reload(request.by, request.via, request.only_taught))
+                elif commands := [request.command] if request.command else request.labels:
+                    answer = await self._box.tell(request.station, commands)
                     reply = ControlReply(message=answer.message)
                 else:
                     reply = ControlReply(status=self._box.status())

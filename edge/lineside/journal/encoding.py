@@ -25,7 +25,7 @@ _SHARED_FIELDS = {
     "curve": (*_SHARED_BY_ALL, "units", "controller", "operation", "batch_size"),
     "part": (*_SHARED_BY_ALL, "outcome", "release", "plc", "attempts"),
     "health": (*_SHARED_BY_ALL, "device"),
-    "checkpoint": (*_SHARED_BY_ALL, "cause", "box", "config", "models", "version"),
+    "checkpoint": (*_SHARED_BY_ALL, "cause", "box", "config", "models", "version", "taught"),
 }
 _SHARED_OF_VERDICT = ("outcome", "source", "config", "bypassed", "attempt", "challenge")
 _SHARED_OF_FINDING = ("check", "outcome", "label", "name", "shadow", "interlock", "model")

@@ -123,6 +123,8 @@ class StationCheck:
         Without `learn` they leave no trace in baselines and windows.
         """
         first = records[0]
+        if self.config.is_trial and not self.config.settings(first.program).complete():
+            return [None] * len(records)
         stream = self.stream(first.program, first.position)
         judge = self._judges.get(stream) or self._admit(stream)
         if self._listed_positions and not first.position:
@@ -194,6 +196,8 @@ class StationCheck:
         check: Check
         if not self._has_anything_to_judge_by():
             check = _Refusal(settings.kind, RECORDED, "recorded only: the check has no model yet")
+        elif self.config.records_the_untaught and not model:
+            check = _Refusal(settings.kind, RECORDED, "recorded only: this program has not been taught yet")
         elif model and not fitted and model.goes_by_position(program):
             unknown = "its position is not known, and the model goes by it"
             check = _Refusal(
@@ -256,7 +260,7 @@ class StationCheck:
             kind=default.kind,
             sources=list(self.config.sources),
             channel=default.channel,
-            shadow=default.shadow,
+            shadow=self.config.is_in_shadow(),
             false_alarm_every=self.budget(),
             programs=programs,
             positions=positions,

@@ -16,6 +16,8 @@ class CheckConfig(Struct, frozen=True):
     default: CheckSettings
     programs: dict[str, CheckSettings] = {}
     positions: dict[tuple[str, str], CheckSettings] = {}  # by program (empty for any other) and position
+    records_the_untaught: bool = False  # its only models were taught at the line, and other programs stay as they were
+    is_trial: bool = False  # it runs taught models in shadow, and says nothing of the programs that have none
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -31,6 +33,10 @@ class CheckConfig(Struct, frozen=True):
     def variants(self) -> list[CheckSettings]:
         """Return all the settings that can be in force."""
         return [self.default, *self.programs.values(), *self.positions.values()]
+
+    def is_in_shadow(self) -> bool:
+        """Whether all of the check is in shadow, and not only some programs."""
+        return all(settings.shadow for settings in self.variants())
 
     def answers_to(self, which: str) -> bool:
         """Whether a person who names this check, kind or source means it."""

@@ -19,6 +19,7 @@ from typing import Any
 
 import click
 
+from lineside.cli.times import period_options
 from lineside.files.flags import file_options
 from lineside.files.options import ReadOptions
 
@@ -34,6 +35,9 @@ class Call:
     label_column: str | None = None
     good: str | None = None
     false_alarm_every: float = 1000
+    since_s: float | None = None
+    until_s: float | None = None
+    programs: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     seed: int = 0
     simulated: bool = False
@@ -70,6 +74,8 @@ _OPTIONS = (
         callback=_budget,
         help="Good records to one false alarm.  [default: 1000]",
     ),
+    period_options,
+    click.option("--program", "programs", multiple=True, metavar="P", help="Only this program. May be repeated."),
     click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column out. May be repeated."),
     click.option(
         "--seed", default=0, metavar="N", type=click.IntRange(0, 2**31 - 1), help="The same seed gives the same model."

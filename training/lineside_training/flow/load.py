@@ -8,16 +8,19 @@ from lineside.checks.columns import category
 from lineside.core.errors import UserError
 from lineside.core.records import MAX_PROGRAMS, TIGHTENING, Curve, Outcome, Reading, Record, channel_key, program_key
 from lineside.files.dataset import Dataset, read_labelled
+from lineside.files.history import TrainingRange
 from lineside_training.estimators.progress import stage
 from lineside_training.flow.call import Call
 from lineside_training.jobs.job import GOOD, Example, Job
-from lineside_training.jobs.labels import good_label, listed
+from lineside_training.jobs.labels import good_label, listed, with_one_word_for_good
 
 LABEL_COLUMNS = frozenset({"label", "class"})
 
 
 @dataclass(frozen=True)
 class Data:
+    """All that a call has to train on."""
+
     jobs: list[Job]
     notes: list[str]  # what was left out, and how the labels were read
 
@@ -31,14 +34,20 @@ def load(
     all_faults: bool = False,
 ) -> Data:
     """Return a job for each program. `7` and `007` are one. Raises UserError if there is nothing to train on."""
-    dataset = _read(call, example, takes)
+    return jobs_of(_read(call, example, takes), call, takes=takes, needs_good=needs_good, all_faults=all_faults)
+
+
+def jobs_of(
+    dataset: Dataset, call: Call, *, takes: type[Record], needs_good: bool = True, all_faults: bool = False
+) -> Data:
+    """Do the same for records that have been read already."""
     records, labels = dataset.records, dataset.labels
     _check_ignored(call.ignore, records)
 
-    left_out = Counter({"without a label, or that the journal holds as suspect": dataset.unlisted})
+    left_out = Counter(dataset.not_learned)
     places: dict[str, list[int]] = defaultdict(list)
     for place, record in enumerate(records):
-        if why := _unfit(record, takes, labelled=labels is not None):
+        if why := _unfit(record, takes, labelled=labels is not None and place not in dataset.assumed):
             left_out[why] += 1
         else:
             places[program_key(record.program)].append(place)
@@ -46,6 +55,8 @@ def load(
     notes += [f"Left out: {count:,} {why}." for why, count in left_out.items() if count]
     if not places:
         raise UserError(" ".join(["there is nothing to train on.", *notes]))
+    if missing := [program for program in call.programs if program_key(program) not in places]:
+        raise UserError(" ".join([f"--program {missing[0]}: there is nothing of it to train on.", *notes]))
     if len(places) > MAX_PROGRAMS:
         raise UserError(f"the data has {len(places):,} programs, and a model holds at most {MAX_PROGRAMS:,}")
 
@@ -58,10 +69,10 @@ def load(
         ignore += _idle_label_columns(records, ignore)
         notes.append("There are no labels, so the records are taken as good.")
     else:
-        kept = [labels[place] for program in places.values() for place in program]
-        good = None if all_faults else good_label(kept, call.good, required=needs_good)
-        meaning = "None is taken as good" if good is None else f"{good!r} is taken as good"
-        notes.append(f"Labels: {listed(Counter(kept))}. {meaning}.")
+        labels = with_one_word_for_good(labels, call.good)
+        kept = [place for program in places.values() for place in program]
+        good = None if all_faults else good_label([labels[place] for place in kept], call.good, required=needs_good)
+        notes.append(_about_labels([labels[place] for place in kept if place not in dataset.assumed], len(kept), good))
     jobs = [
         Job(
             records=[records[place] for place in chosen],
@@ -79,14 +90,32 @@ def load(
     return Data(jobs, notes)
 
 
+def _about_labels(given: list[str], records: int, good: str | None) -> str:
+    """Return the sentences that tell the labels which people gave from those that are only assumed."""
+    meaning = "None is taken as good" if good is None else f"{good!r} is taken as good"
+    if len(given) == records:
+        return f"Labels: {listed(Counter(given))}. {meaning}."
+    assumed = f"Assumed to be good, as nothing speaks against them: {records - len(given):,}."
+    return f"Labels that people gave: {listed(Counter(given)) or 'none'}. {assumed}"
+
+
 def _read(call: Call, example: Example | None, takes: type[Record]) -> Dataset:
     if call.example and example:
         records, labels = example(call.seed)
         return Dataset(list(records), None if labels is None else list(labels), groups=None)
     if not call.files:
         raise UserError("name a FILE to train on" + (", or give --example" if example else ""))
+    wanted = TrainingRange(since_s=call.since_s, until_s=call.until_s, programs=call.programs)
     with stage("reading"):
-        return read_labelled(call.files, call.options, call.labels, call.label_column, curves=takes is Curve)
+        return read_labelled(
+            call.files,
+            call.options,
+            call.labels,
+            call.label_column,
+            curves=takes is Curve,
+            wanted=wanted,
+            good=call.good,
+        )
 
 
 def _check_ignored(ignore: Sequence[str], records: Sequence[Record]) -> None:

@@ -21,6 +21,8 @@ def check_call(call: Call) -> None:
     """Refuse before the work what would fail, or destroy an input, after it."""
     if call.example and (call.files or call.labels or call.label_column):
         raise UserError("--example makes its own data: give no FILE and no labels with it")
+    if not call.files and (call.programs or call.since_s is not None or call.until_s is not None):
+        raise UserError("--program, --since and --until choose among the records of a FILE, and none is named")
     if call.out.suffix.lower() != ".onnx":
         raise UserError(f"--out {call.out}: a model's name ends in .onnx")
     if not call.out.parent.is_dir():
@@ -33,9 +35,22 @@ def check_call(call: Call) -> None:
 
 def write(call: Call, kind: str, programs: Mapping[str, ProgramFit], *, data: str, notes: Sequence[str] = ()) -> None:
     """Write the model and its report, and print the summary. `data` says in words what it was trained on."""
+    card = card_of(call, kind, programs, data)
+    content = model_bytes(card, [fit.graph for own in programs.values() for fit in own.fits])
+    page = call.out.with_suffix(".html")
+    write_atomically(page, report(call.out.name, content, card, programs, notes).encode())
+    write_atomically(call.out, content)
+
+    _print_summary(programs, notes)
+    _log_warnings(programs)
+    click.echo(f"Wrote {call.out} ({len(content) / 1000:,.0f} kB) and its report, {page}")
+
+
+def card_of(call: Call, kind: str, programs: Mapping[str, ProgramFit], data: str) -> Card:
+    """Return the card of the file that holds these programs."""
     simulated = call.simulated or call.example
     fits = [fit for own in programs.values() for fit in own.fits]
-    card = Card(
+    return Card(
         kind=kind,
         channels=list(dict.fromkeys(channel for fit in fits for channel in fit.channels)),
         units={channel: unit for fit in fits for channel, unit in fit.units.items() if unit},
@@ -44,14 +59,6 @@ def write(call: Call, kind: str, programs: Mapping[str, ProgramFit], *, data: st
         simulated=simulated,
         programs={program: own.card() for program, own in programs.items() if own.fits},
     )
-    content = model_bytes(card, [fit.graph for fit in fits])
-    page = call.out.with_suffix(".html")
-    write_atomically(page, report(call.out.name, content, card, programs, notes).encode())
-    write_atomically(call.out, content)
-
-    _print_summary(programs, notes)
-    _log_warnings(programs)
-    click.echo(f"Wrote {call.out} ({len(content) / 1000:,.0f} kB) and its report, {page}")
 
 
 def _print_summary(programs: Mapping[str, ProgramFit], notes: Sequence[str]) -> None:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from lineside.checks.columns import Column, Columns, category, unit_key
 from lineside.core.errors import UserError
 from lineside.core.records import Floats, Record, channel_key
+from lineside.files.labels import GOOD_WORDS
 from lineside_training.jobs.job import Job, TooFew
-from lineside_training.jobs.labels import GOOD_WORDS
 
 MAX_COLUMNS = 2000
 MAX_CATEGORIES = 50  # text with more values than this is a name or a note

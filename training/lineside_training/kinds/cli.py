@@ -5,9 +5,12 @@ import click
 from lineside.cli.lazy import LazyGroup
 
 KINDS = ("tightening", "pattern", "multivariate", "diagnosis", "defect")
+COMMANDS = {kind: f"lineside_training.kinds.{kind}.command:command" for kind in KINDS} | {
+    "merge": "lineside_training.flow.merge_command:command"
+}
 
 
-@click.group(cls=LazyGroup, table={kind: f"lineside_training.kinds.{kind}.command:command" for kind in KINDS})
+@click.group(cls=LazyGroup, table=COMMANDS)
 def train() -> None:
     """Train a model, calibrated to a budget of false alarms.
 

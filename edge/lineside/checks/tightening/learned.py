@@ -11,6 +11,7 @@ from lineside.checks.tightening.good_band import Band
 
 DISTANCE = "distance"
 VOTE = "vote"
+MIN_GOOD = 20  # curves that it takes to train a model
 FOREST_SHARE = 0.9  # of the budget, where there is a forest
 
 

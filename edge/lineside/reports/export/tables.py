@@ -12,8 +12,8 @@ import numpy as np
 
 from lineside.core.records import TIGHTENING, Curve, Outcome, channel_key
 from lineside.core.text import printable
-from lineside.files.history import is_suspect
-from lineside.files.labels import GOOD
+from lineside.files.history import learned_as
+from lineside.files.learnable import objection
 from lineside.files.own_export import CHANNEL_PREFIX, FIXED_COLUMNS
 from lineside.reports.export.items import Item
 from lineside.reports.export.spool import Spool
@@ -121,9 +121,10 @@ def sample_rows(items: Iterable[Item]) -> Iterator[bytes]:
         log.warning("left out %d curves that are faulty, have no samples or are no tightening", left_out)
 
 
-def label_rows(items: Iterable[Item]) -> Iterator[bytes]:
-    """Yield the labels that training would take from the journal. Suspect records with no label are not listed."""
+def label_rows(items: Iterable[Item], undone: set[int]) -> Iterator[bytes]:
+    """Yield the labels that training would take from the journal. What it would leave out is not listed."""
     yield b"id,label,group\r\n"
     for item in items:
-        if item.record and (item.label or not is_suspect(item.record, item.verdict)):
-            yield f"{item.entry.seq},{cell(item.label.label if item.label else GOOD)},{cell(item.part)}\r\n".encode()
+        seq, label = item.entry.seq, item.label.label if item.label else ""
+        if item.record and not objection(item.record, item.verdict, label, seq in undone):
+            yield f"{seq},{cell(learned_as(label, item.part, seq).label)},{cell(item.part)}\r\n".encode()

@@ -63,7 +63,7 @@ class Archive:
     def line_as_new(self, checkpoint: Checkpoint, swap: Swap = _same) -> Line:
         """Return the stations of a checkpoint's configuration, with nothing judged or learned."""
         path = Path(f"{self._journal.path} (configuration {checkpoint.config[:12]})")
-        config = configuration.parse(self._journal.file(checkpoint.config), path, checkpoint.box)
+        config = configuration.parse(self._journal.file(checkpoint.config), path, checkpoint.box, checkpoint.taught)
         return Line(config, lambda name: swap(name, self.model(checkpoint.models[name], name)))
 
 

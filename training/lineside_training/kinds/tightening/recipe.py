@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lineside.checks.model import ProgramCard
 from lineside.checks.tightening.features import NAMES
-from lineside.checks.tightening.learned import Learned
+from lineside.checks.tightening.learned import MIN_GOOD, Learned
 from lineside.core.errors import UserError
 from lineside.core.records import Curve, Floats
 from lineside.synthetic.bolts import FAULTS, bolt
@@ -27,7 +27,7 @@ from lineside_training.kinds.tightening.verdict import fitness, summary, warning
 from lineside_training.kinds.tightening.views import AS_RECORDED, by_coarseness, choose_windows, take_views
 from lineside_training.report.words import counted
 
-MIN_GOOD, MIN_FAULTS, MAX_KINDS = 20, 3, 100
+MIN_FAULTS, MAX_KINDS = 3, 100
 _MOST_STRAYS = 0.08  # any more are a second kind of good curve
 _FOR_WINDOWS = 500  # about this many good curves are enough to choose the windows
 _PROBES = 150  # about this many curves, in all their views, check the graph against the estimators

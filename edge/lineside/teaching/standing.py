@@ -1,0 +1,139 @@
+"""Where a program stands: what judges it, what has been taught, and what to do next."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from lineside.checks.model import Model
+from lineside.checks.tightening.learned import MIN_GOOD
+from lineside.config import Config
+from lineside.config.line import configured_model
+from lineside.config.taught_file import Signature, Taught, TaughtModel
+from lineside.core.events import Checkpoint
+from lineside.journal.search import Search
+from lineside.reports.printing.words import counted, local
+from lineside.station import model_name
+from lineside.teaching.store import is_training
+from lineside.teaching.stretch import ChosenCurves, ProcessChange, StretchChoice, newest_change, read_stretch
+from lineside.teaching.subjects import Subject, check_of
+from lineside.teaching.trial import TrialResult, trial_result
+
+NextStep = Literal["collect", "teach", "teach-again", "wait", "try", "decide", "nothing"]
+
+_RECOMMENDED_CURVES = 30
+_CHANGE_STANDS_FOR = 10  # bolts after the last one that was part of it
+_MOST_NAMED = 8  # positions in one sentence
+
+
+class ProgramStanding(Struct, frozen=True, kw_only=True):
+    """All that there is to say about one program."""
+
+    subject: Subject
+    is_judged: bool
+    judged_by: str  # a sentence
+    good_curves: int  # among the newest, that could be learned from
+    curves_needed: int
+    about_curves: list[str]  # sentences
+    change: ProcessChange | None
+    active: TaughtModel | None
+    on_trial: TaughtModel | None
+    trial: TrialResult | None
+    trained: TaughtModel | None
+    is_training: bool
+    broken_off: str  # a sentence, if the latest training did not end
+    next_step: NextStep
+
+
+def standing_of(config: Config, search: Search, taught: Taught, subject: Subject) -> ProgramStanding:
+    """Work out where one program stands, from its newest curves."""
+    own, newest = taught.of(subject.source, subject.program), read_stretch(search, subject, StretchChoice())
+    active, is_running = own.active(), bool(own.unfinished) and is_training(config.data_dir)
+    configured = None if active else _configured_model(config, search, subject)
+    judging = active or configured
+    change = _standing_change(newest, judging.sha256) if judging else None
+    next_step: NextStep
+    if is_running:
+        next_step = "wait"
+    elif own.trained:
+        next_step = "try" if own.trained.fitness.fit_to_use else "teach"
+    elif own.on_trial:
+        next_step = "decide"
+    elif judging:
+        next_step = "teach-again" if change else "nothing"
+    else:
+        next_step = "collect" if newest.curves_needed() else "teach"
+    return ProgramStanding(
+        subject=subject,
+        is_judged=judging is not None,
+        judged_by=_judged_by(config, subject, active, configured),
+        good_curves=len(newest.good()),
+        curves_needed=newest.curves_needed(),
+        about_curves=about_curves(newest),
+        change=change,
+        active=active,
+        on_trial=own.on_trial,
+        trial=trial_result(newest.curves, own.on_trial) if own.on_trial else None,
+        trained=own.trained,
+        is_training=is_running,
+        broken_off=_broken_off(own.unfinished) if own.unfinished and not is_running else "",
+        next_step=next_step,
+    )
+
+
+def about_curves(stretch: ChosenCurves) -> list[str]:
+    """Return in sentences whether these curves are enough to teach from."""
+    good = len(stretch.good())
+    if needed := stretch.curves_needed():
+        return [f"It needs {counted(needed, 'more good curve')}, as it has {good} of {MIN_GOOD}."]
+    among = f" among the newest {len(stretch.curves)}" if stretch.has_older else ""
+    enough = "enough" if good >= _RECOMMENDED_CURVES else f"just enough; {_RECOMMENDED_CURVES} or more teach better"
+    said = [f"There are {good} good curves{among}, which is {enough}."]
+    by_position = stretch.good_by_position()
+    short = [f"{MIN_GOOD - count} more at position {name}" for name, count in by_position.items() if count < MIN_GOOD]
+    if short and len(by_position) > 1:
+        more = ", and so on" if len(short) > _MOST_NAMED else ""
+        said.append(
+            f"If the positions differ, each needs {MIN_GOOD} of its own: {', '.join(short[:_MOST_NAMED])}{more}."
+        )
+    return said
+
+
+def signed(signature: Signature) -> str:
+    """Return "by NAME on 2027-01-04 06:10"."""
+    return f"by {signature.by} on {local(signature.time_s, '%Y-%m-%d %H:%M')}"
+
+
+def _configured_model(config: Config, search: Search, subject: Subject) -> Model | None:
+    """Return the configuration's own model, if that judges this program in earnest."""
+    settings = check_of(config, subject).settings(subject.program)
+    if settings.shadow or not (name := model_name(settings)):
+        return None
+    newest = (
+        entry.event for entry, _ in search.journal.rows(kinds=["checkpoint"], newest_first=True, limit=1, bulk=False)
+    )
+    running = next((event.models.get(name, "") for event in newest if isinstance(event, Checkpoint)), "")
+    model = Model.loaded.get(running) or configured_model(config, name)  # the daemon need not load it again
+    return model if model.program_for(subject.program) is not None else None
+
+
+def _judged_by(config: Config, subject: Subject, active: TaughtModel | None, configured: Model | None) -> str:
+    if active and active.activated:
+        return f"Model {active.number} judges it, activated {signed(active.activated)}."
+    if configured:
+        name = model_name(check_of(config, subject).settings(subject.program))
+        return f"The model {name} judges it, trained on {configured.card.data}."
+    return "No model judges its curves."
+
+
+def _standing_change(newest: ChosenCurves, model_sha256: str) -> ProcessChange | None:
+    """Return the change of the process that the judging model still sees."""
+    change = newest_change(newest.curves)
+    if not change or change.model_sha256 != model_sha256:
+        return None
+    positions = max(len(newest.good_by_position()), 1)  # a change may show at only one of them
+    bolts_since = sum(curve.record.seq > change.last_seq for curve in newest.curves)
+    return change if bolts_since <= _CHANGE_STANDS_FOR * positions else None
+
+
+def _broken_off(begun: Signature) -> str:
+    return f"The training that was begun {signed(begun)} did not end, and has changed nothing. Train again."

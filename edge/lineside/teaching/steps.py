@@ -1,0 +1,229 @@
+"""The steps of teaching that change something. Each is a person's, and returns in sentences what it did.
+
+They all block, and raise UserError if they cannot be done.
+"""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from lineside.config import Config
+from lineside.config.line import Line
+from lineside.config.loader import with_taught
+from lineside.config.model_files import read_model
+from lineside.config.taught_file import Signature, Taught, TaughtModel, TaughtProgram, model_path, read_taught
+from lineside.core.errors import UserError
+from lineside.core.events import Label
+from lineside.core.settings import convert
+from lineside.files.history import learned_as
+from lineside.files.labels import GOOD, STRUCK_OUT
+from lineside.files.learnable import Objection
+from lineside.reports.printing.words import counted
+from lineside.teaching import store, trainer
+from lineside.teaching.standing import about_curves
+from lineside.teaching.stretch import ChosenCurve, ChosenCurves
+from lineside.teaching.subjects import Subject, check_of
+
+_DEFAULT_BUDGET = 1000.0
+_KEPT_TO_ROLL_BACK = 20  # models of each program; the journal has a copy of every one that has run
+
+
+class RunningLine(Protocol):
+    """The daemon, as teaching needs it."""
+
+    def label(self, labels: Sequence[Label]) -> None:
+        """Put these labels in the journal."""
+
+    def take_up_taught(self, by: str, via: str) -> bool:
+        """Have the daemon judge by what is now taught, and return False if none is running."""
+
+
+class Teacher:
+    """One person who teaches one program."""
+
+    def __init__(self, config: Config, line: RunningLine, subject: Subject, by: str) -> None:
+        self._config, self._line, self._subject, self._by = config, line, subject, by
+        self._data_dir = config.data_dir
+
+    # Which curves are good. These steps are labels, so the journal has them with a name, and `train` heeds them too.
+
+    def strike_out(self, curves: Sequence[ChosenCurve]) -> str:
+        """Keep these curves from being learned."""
+        self._label(curves, STRUCK_OUT)
+        return f"Struck out {counted(len(curves), 'curve')}."
+
+    def put_back(self, curves: Sequence[ChosenCurve]) -> str:
+        """Undo `strike_out`."""
+        struck = [curve for curve in curves if curve.objection is Objection.STRUCK_OUT]
+        self._label(struck, "")
+        return f"Put back {counted(len(struck), 'curve')}."
+
+    def accept_alarms(self, stretch: ChosenCurves, reason: str) -> str:
+        """Call the stretch's unreviewed alarms good. What the controller or the limits rejected is not among them."""
+        if not reason.strip():
+            raise UserError("say why these bolts are good, as a reason for the record")
+        if not (alarms := stretch.alarms()):
+            return "No curve of this stretch has an alarm that waits for review."
+        self._label(alarms, GOOD, reason.strip())
+        return (
+            f"{counted(len(alarms), 'curve')} with an alarm now count as good for teaching, in the name of {self._by}."
+            " Their verdicts stay as they were, and no part is released."
+        )
+
+    def _label(self, curves: Sequence[ChosenCurve], label: str, reason: str = "") -> None:
+        fields = {"by": self._by, "label": label, "reason": reason}
+        given = [fields | {"record_seq": curve.record.seq} for curve in curves]
+        self._line.label([convert(one, Label, "", self._data_dir) for one in given])
+
+    # Training.
+
+    def check_can_train(self, stretch: ChosenCurves) -> None:
+        """Raise UserError for what would stop training at once."""
+        if not trainer.is_installed():
+            raise UserError(trainer.NEEDS_EXTRA)
+        if stretch.curves_needed():
+            raise UserError(" ".join(["this stretch is too short.", *about_curves(stretch), *stretch.tally()[1:]]))
+
+    def train(self, stretch: ChosenCurves) -> TaughtModel:
+        """Make a model of the stretch. It judges nothing until a person tries or activates it."""
+        self.check_can_train(stretch)
+        lesson, begun = self._lesson(stretch), self._signature()
+        with store.only_training(self._data_dir):
+            with store.changing(self._data_dir) as taught:
+                self._own(taught).unfinished = begun
+                store.save(self._data_dir, taught)
+            try:
+                result = trainer.run_training(lesson)
+            except UserError:
+                with store.changing(self._data_dir) as taught:
+                    self._own(taught).unfinished = None
+                    store.save(self._data_dir, taught)
+                raise
+            with store.changing(self._data_dir) as taught:
+                taught.latest_number += 1
+                model = TaughtModel(
+                    number=taught.latest_number,
+                    sha256=hashlib.sha256(result.model).hexdigest(),
+                    learned_from=lesson.learned_from,
+                    fitness=result.fitness,
+                    remarks=[*lesson.notes, *result.remarks],
+                    trained=begun,
+                )
+                store.keep_model(self._data_dir, model.sha256, result.model, result.report)
+                own = self._own(taught)
+                own.trained, own.unfinished = model, None
+                store.save(self._data_dir, taught)
+        return model
+
+    def _lesson(self, stretch: ChosenCurves) -> trainer.Lesson:
+        subject = self._subject
+        learned = [curve for curve in stretch.curves if not curve.objection]
+        notes = stretch.tally()
+        if unseen := [position for position, count in stretch.good_by_position().items() if not count]:
+            notes.append(f"It has seen no good curve at position {', '.join(unseen)}.")
+        were_alarms = sum(curve.is_learned_as_good() and curve.had_an_alarm() for curve in learned)
+        reviewed = f", {were_alarms} of them alarms that people called good" if were_alarms else ""
+        return trainer.Lesson(
+            journal=str(self._data_dir.absolute()),
+            program=subject.program,
+            curves=[learned_as(curve.label, curve.record.serial, curve.record.seq) for curve in learned],
+            false_alarm_every=check_of(self._config, subject).settings(subject.program).budget(None) or _DEFAULT_BUDGET,
+            title=f"{subject.station}, {subject.words()}",
+            learned_from=f"{len(learned)} curves ({stretch.extent()}){reviewed}, chosen by {self._by}",
+            notes=notes,
+        )
+
+    # What judges. `number` says which model is meant, so that nobody acts on one that they have not seen.
+
+    def try_in_shadow(self, number: int | None = None) -> str:
+        """Let the newly trained model judge beside the active one, with no effect on the lamp or the PLC."""
+        with store.changing(self._data_dir) as taught:
+            own = self._own(taught)
+            model = self._candidate(own, number or (own.trained.number if own.trained else None))
+            if model is own.on_trial:
+                return f"Model {model.number} is in shadow already."
+            own.on_trial, own.trained = replace(model, tried=self._signature()), None
+            when = self._put_in_force(taught, "teach try")
+        return f"Model {model.number} runs in shadow on {self._subject.words()}{when}. It lights no lamp."
+
+    def activate(self, number: int | None = None, anyway: bool = False) -> str:
+        """Let a model judge the program in earnest. The one before is kept, to roll back to."""
+        with store.changing(self._data_dir) as taught:
+            own = self._own(taught)
+            model = self._candidate(own, number)
+            if not model.fitness.fit_to_use and not anyway:
+                raise UserError(f"model {model.number} is not fit to use. {model.fitness.why} Give --anyway to use it")
+            own.activated = [*own.activated[-_KEPT_TO_ROLL_BACK:], replace(model, activated=self._signature())]
+            _forget(own, model)
+            when = self._put_in_force(taught, "teach activate")
+        return f"Model {model.number} judges {self._subject.words()}{when}."
+
+    def discard(self, number: int | None = None) -> str:
+        """Drop a model that was trained or tried, and is not active."""
+        with store.changing(self._data_dir) as taught:
+            own = self._own(taught)
+            model = self._candidate(own, number)
+            _forget(own, model)
+            self._put_in_force(taught, "teach discard")
+        return f"Model {model.number} is discarded."
+
+    def roll_back(self, number: int | None = None) -> str:
+        """Go back to what judged the program before the active model."""
+        with store.changing(self._data_dir) as taught:
+            own = self._own(taught)
+            if not (model := own.active()):
+                raise UserError(f"no taught model judges {self._subject.words()}, so there is nothing to roll back")
+            if number not in (None, model.number):
+                raise UserError(f"model {number} is not the active one; that is model {model.number}")
+            own.activated.pop()
+            own.trained = own.trained or model  # so that rolling back can be undone too
+            when = self._put_in_force(taught, "teach rollback")
+        if before := own.active():
+            return f"Model {before.number} judges {self._subject.words()} again{when}."
+        return f"Model {model.number} no longer judges {self._subject.words()}{when}. It is as before it was taught."
+
+    def _candidate(self, own: TaughtProgram, number: int | None) -> TaughtModel:
+        fitting = [model for model in own.candidates() if number in (None, model.number)]
+        if len(fitting) > 1:
+            raise UserError(f"choose with --model from {fitting[0].number} (new) and {fitting[1].number} (in shadow)")
+        if fitting:
+            return fitting[0]
+        if number is None:
+            raise UserError(f"{self._subject.words()} has no new model; train one first")
+        is_active = own.activated and own.activated[-1].number == number
+        raise UserError(
+            f"model {number} is active already"
+            if is_active
+            else f"there is no new model {number} for {self._subject.words()}"
+        )
+
+    def _put_in_force(self, taught: Taught, via: str) -> str:
+        """Save, and have the daemon take it up. Return from when it holds, to follow a sentence."""
+        before = read_taught(self._data_dir).in_force()
+        if taught.in_force() == before:
+            store.save(self._data_dir, taught)
+            return ""
+        for model in set(taught.in_force()).difference(before):  # a damaged one would keep the daemon from starting
+            read_model(model_path(self._data_dir, model.sha256))
+        with store.saved_unless_it_fails(self._data_dir, taught):
+            if self._line.take_up_taught(self._by, via):
+                return " from now on"
+            Line(with_taught(self._config))
+        return " from the daemon's next start"
+
+    def _own(self, taught: Taught) -> TaughtProgram:
+        return taught.of(self._subject.source, self._subject.program)
+
+    def _signature(self) -> Signature:
+        return Signature(self._by, time.time())
+
+
+def _forget(own: TaughtProgram, model: TaughtModel) -> None:
+    """Take a model from the program's candidates."""
+    if model is own.trained:
+        own.trained = None
+    else:
+        own.on_trial = None
