@@ -92,6 +92,13 @@ def test_more_scatter_among_judged_parts_is_not_taken_for_a_shape(onset):
         assert "shape" not in notes(running)
 
 
+@pytest.mark.parametrize("every", [81, 130, 700])
+def test_a_few_slips_among_judged_parts_do_not_make_their_like_usual(every):
+    values = np.random.default_rng(9).standard_normal(1500)
+    values[every::every] = 9
+    assert {finding.label for finding in judge(values, **GIVEN)[every::every]} == {"outlier"}
+
+
 @settings(max_examples=40)
 @given(
     values=st.lists(st.floats(-9e29, 9e29) | st.sampled_from([0.0, 1.0, 1 + 2e-16, 5e-324]), min_size=45, max_size=60),

@@ -188,7 +188,7 @@ def review(readings: Floats, given: Given, standing: Baseline) -> Baseline:
     phi = proven_autocorrelation(sigmas) if given.autocorrelation is None else given.autocorrelation
     repeats = repeats_of_judged(sample.readings, sample.step, standing.sigma, phi)
 
-    usual = sample.readings[sample.usual()]
+    usual = sample.readings[sample.usual_among_judged()]
     if count >= _FEWEST_POINTS_FOR_JUDGED_SHAPE and _is_not_normal(usual, phi, _PLAINLY_NOT_NORMAL):
         shaped = _reviewed_shape(replace(standing, step=sample.step), usual, sample, given)
         if shaped:

@@ -18,6 +18,8 @@ _THREE_QUARTERS_SIGMAS = 1.15  # three quarters of normal readings lie within th
 _TRIMMING_ROUNDS = 3
 _DRIFT_ERRORS = 4.5  # standard errors by which a line or a step must stand out
 _UPSET_CHANCE = 0.01  # a run of wild readings that is less likely than this is an upset of the process
+_MOST_SLIPS = 0.02  # as a share of the readings; any more are how the channel behaves
+_SLIP_GAP = 2  # a slip lies this many times as far out as any tame reading
 
 
 class BaselineSample:
@@ -81,6 +83,17 @@ class BaselineSample:
         usual = ~self._upsets()
         usual[usual] = ~glitches(self.readings[usual], self.gap)
         return usual
+
+    def usual_among_judged(self) -> NDArray[np.bool_]:
+        """Return the same for parts that were being judged, less a few slips that stand clear of all the others.
+
+        A long tail reaches out from the rest without a gap. One bad part must not teach that its like are usual.
+        """
+        usual = self.usual()
+        offsets = np.abs(self.readings - self.readings[~self.wild].mean())
+        far = offsets[usual & self.wild]
+        stand_clear = (far > _SLIP_GAP * offsets[~self.wild].max()).all()
+        return usual & ~self.wild if stand_clear and len(far) <= _MOST_SLIPS * len(offsets) else usual
 
     def _upsets(self) -> NDArray[np.bool_]:
         """Return which readings lie in runs of wild ones that are too long for chance."""
