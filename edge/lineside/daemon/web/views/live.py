@@ -39,7 +39,8 @@ class Panels(Struct, frozen=True):
 
 
 def panels(context: ViewContext, query: Query) -> Panels:
-    name = query.text("station") or ""
+    """Return the panels of the station that the query names, or else of the first."""
+    name = query.text("station") or next(iter(context.status.stations), "")
     if name not in context.status.stations:
         raise UserError(f"there is no station {name!r}")
     station, found = context.status.stations[name], Panels([], [])
