@@ -19,6 +19,10 @@ class Check:
         """
         raise NotImplementedError
 
+    def judge_one(self, record: Record) -> Finding:
+        """Return the finding for one record, as they come live. A check overrides this only to be quicker."""
+        return self.judge([record])[0]
+
     def state(self) -> Any:
         """Return what must survive a restart, as plain values for MessagePack. Later versions must still read it."""
         return None

@@ -42,20 +42,26 @@ class Limits(Check):
         self._settings = settings
         self._low = -math.inf if settings.low is None else settings.low
         self._high = math.inf if settings.high is None else settings.high
+        self._channel_words = channel_words(settings.channel)
+        self._too_low = f"is below the limit of {format_number(self._low, digits=10)}"
+        self._too_high = f"is above the limit of {format_number(self._high, digits=10)}"
 
     def judge(self, records: Sequence[Record]) -> list[Finding]:
-        return [self._finding(record) for record in records]
+        return [self.judge_one(record) for record in records]
 
-    def _finding(self, record: Record) -> Finding:
+    def judge_one(self, record: Record) -> Finding:
         channel = self._settings.channel
         value = record.number(channel)
         if not math.isfinite(value):
             return Finding(check="limits", outcome=Outcome.UNJUDGED, reason=record.why_no_number(channel))
         if self._low <= value <= self._high:
             return _INSIDE
-        label, side, limit = ("low", "below", self._low) if value < self._low else ("high", "above", self._high)
+        if value < self._low:
+            label, limit, words = "low", self._low, self._too_low
+        else:
+            label, limit, words = "high", self._high, self._too_high
         measured = format_number(value, record.unit(channel), apart_from=[limit])
-        reason = f"{channel_words(channel)} {measured} is {side} the limit of {format_number(limit, digits=10)}"
+        reason = f"{self._channel_words} {measured} {words}"
         return Finding(check="limits", outcome=Outcome.NOK, label=label, reason=reason)
 
     def summary(self) -> dict[str, Any]:

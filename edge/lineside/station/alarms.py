@@ -38,8 +38,14 @@ class StandingAlarms(Struct, omit_defaults=True):
         if len(self.numbered) > MAX_NUMBERED:
             self.newest_counted, self.counted = self.numbered.pop(0), self.counted + 1
 
-    def clear_unlatched(self, is_over: Callable[[StandingAlarm], bool]) -> None:
-        self.detailed = [one for one in self.detailed if one.latched or not is_over(one)]
+    def clear_unlatched(self, source: str, channel: str, but_visit: int) -> None:
+        """Clear the unlatched alarms of this source and channel, except those of one visit."""
+        staying = []
+        for one in self.detailed:
+            is_of_channel = one.alarm.source == source and one.channel in ("", channel)
+            if one.latched or not is_of_channel or 0 < but_visit == one.alarm.visit:
+                staying.append(one)
+        self.detailed = staying
 
     def acknowledge(self, ack: Ack) -> tuple[list[int], int]:
         """Clear what the person was shown. Return those alarms' numbers, and how many were only counted."""

@@ -54,6 +54,10 @@ class _Judge(Struct):
     check: Check
     settings: CheckSettings
     model_sha256: str
+    only_channel: str  # that it reads, or "" if it reads whole records
+
+    def reads(self, record: Record) -> bool:
+        return not self.only_channel or self.only_channel in record.values or type(record) is Curve
 
     def is_learning(self) -> bool:
         return not self.settings.shadow and bool(self.check.summary().get("parts_needed"))
@@ -117,50 +121,68 @@ class StationCheck:
         by_settings = self._listed_positions or any(settings.by_position for settings in self.config.variants())
         return bool(by_settings) or self._has_models_by_position
 
-    def judge(self, records: Sequence[Record], learn: bool = True) -> list[Finding | None]:
-        """Judge records of one program and position. One that holds only other channels gets None.
+    def judge_one(self, record: Record, learn: bool = True) -> Finding | None:
+        """Judge a record, or return None if it holds only other channels.
 
-        Without `learn` they leave no trace in baselines and windows.
+        Without `learn` it leaves no trace in baselines and windows.
         """
-        first = records[0]
-        if self.config.is_trial and not self.config.settings(first.program).complete():
-            return [None] * len(records)
-        stream = self.stream(first.program, first.position)
-        judge = self._judges.get(stream) or self._admit(stream)
-        if self._listed_positions and not first.position:
-            judge = self._refusing(judge, UNKNOWN_POSITION, "its position is not known, and the settings go by it")
-        return self._findings(judge, records, learn)
-
-    def refuse_unknown_program(self, record: Record) -> Finding | None:
-        """Return the finding for a record whose program was never named, where the verdict would depend on it."""
-        judge = self._refusing(self._build(("", "")), UNKNOWN_PROGRAM, "nothing named its program")
-        return self._findings(judge, [record], learn=False)[0]
-
-    def _findings(self, judge: _Judge, records: Sequence[Record], learn: bool) -> list[Finding | None]:
-        settings = judge.settings
-        channel = settings.channel if settings.takes == "channel" else ""
-        own = [r for r in records if channel in r.values or type(r) is Curve] if channel else records
+        judge = self._judge_of(record)
+        if not (judge and judge.reads(record)):
+            return None
         before = None if learn else copy.deepcopy(judge.check.state())
         try:
-            findings = judge.check.judge(own) if own else []
-        except Exception as error:  # our bug, but the other checks and the journal must carry on
-            if not self._has_failed:
-                log.exception("%s failed", self.name)
-            self._has_failed = True
-            findings = _Refusal(settings.kind, "failed", f"the check failed: {error!r}").judge(own)
+            finding = judge.check.judge_one(record)
+        except Exception as error:
+            finding = self._failure(judge, error)
         if not learn:
             judge.check.restore(before)
+        return self._stamped(finding, judge)
+
+    def judge(self, records: Sequence[Record]) -> list[Finding | None]:
+        """Judge records of one program and position together, which is quicker, and learn from them."""
+        if not (judge := self._judge_of(records[0])):
+            return [None] * len(records)
+        own = [record for record in records if judge.reads(record)]
+        try:
+            findings = judge.check.judge(own) if own else []
+        except Exception as error:
+            findings = [self._failure(judge, error)] * len(own)
         stamped: list[Finding | None] = [self._stamped(finding, judge) for finding in findings]
         if len(own) == len(records):
             return stamped
         by_record = dict(zip(map(id, own), stamped, strict=True))
         return [by_record.get(id(record)) for record in records]
 
+    def _judge_of(self, record: Record) -> _Judge | None:
+        """Return what judges the record's stream, or None for a trial that has no model for its program."""
+        if self.config.is_trial and not self.config.settings(record.program).complete():
+            return None
+        judge = self._judges.get((record.program, record.position))  # most records name their stream as it is
+        if judge is None:
+            stream = self.stream(record.program, record.position)
+            judge = self._judges.get(stream) or self._admit(stream)
+        if self._listed_positions and not record.position:
+            return self._refusing(judge, UNKNOWN_POSITION, "its position is not known, and the settings go by it")
+        return judge
+
+    def refuse_unknown_program(self, record: Record) -> Finding | None:
+        """Return the finding for a record whose program was never named, where the verdict would depend on it."""
+        judge = self._refusing(self._build(("", "")), UNKNOWN_PROGRAM, "nothing named its program")
+        return self._stamped(judge.check.judge_one(record), judge) if judge.reads(record) else None
+
+    def _failure(self, judge: _Judge, error: Exception) -> Finding:
+        """Return the finding for a bug of ours, since the other checks and the journal must carry on."""
+        if not self._has_failed:
+            log.exception("%s failed", self.name)
+        self._has_failed = True
+        reason = f"the check failed: {error!r}"
+        return Finding(check=judge.settings.kind, outcome=Outcome.UNJUDGED, label="failed", reason=reason)
+
     def _stamped(self, finding: Finding, judge: _Judge) -> Finding:
         """Return the finding with what the configuration says of it: its name, its severity and what it holds."""
         settings, outcome, holds = judge.settings, finding.outcome, False
         if outcome is Outcome.NOK or outcome is Outcome.WARN:
-            outcome = Outcome(settings.severity or outcome)
+            outcome = Outcome(settings.severity) if settings.severity else outcome
             holds = outcome is Outcome.NOK if settings.interlock is None else settings.interlock
         return replace(
             finding, outcome=outcome, name=self.name, shadow=settings.shadow, interlock=holds, model=judge.model_sha256
@@ -211,7 +233,8 @@ class StationCheck:
             check = _Refusal(settings.kind, UNKNOWN_PROGRAM, f"no {lacking} for {which}")
         else:
             check = settings.build(fitted)
-        return _Judge(check, settings, model.sha256 if model else "")
+        only_channel = settings.channel if settings.takes == "channel" else ""
+        return _Judge(check, settings, model.sha256 if model else "", only_channel)
 
     def learning(self) -> list[bool]:
         """Return whether it is learning: for each stream that has come by, or else for the first that will."""

@@ -52,7 +52,20 @@ class Checks:
 
 def run_checks(checks: Sequence[StationCheck], record: Record, learn: bool) -> list[Finding]:
     """Return what these checks find in one record."""
-    return [finding for check in checks if (finding := check.judge([record], learn)[0])]
+    findings = []
+    for check in checks:
+        if finding := check.judge_one(record, learn):
+            findings.append(finding)
+    return findings
+
+
+def run_checks_together(checks: Sequence[StationCheck], group: list[tuple[Record, list[Finding]]]) -> None:
+    """Add to each record's findings what these checks find. The records are of one program and position."""
+    records = [record for record, _ in group]
+    for check in checks:
+        for (_, findings), finding in zip(group, check.judge(records), strict=True):
+            if finding:
+                findings.append(finding)
 
 
 def run_with_borrowed_program(

@@ -60,10 +60,11 @@ class Panel(Struct):
             elif finding.label == RECORDED and effect(finding).lamp is Shows.NOT_JUDGING and verdict.source:
                 self.recording[verdict.source] = finding.reason
         for shows, alarms in ((Shows.RED_ALARM, self.red), (Shows.YELLOW_ALARM, self.yellow)):
-            if finding_shown := next((finding for finding in findings if effect(finding).lamp is shows), None):
-                alarm = self._alarm(entry, verdict, finding_shown)
-                alarms.add(StandingAlarm(alarm, latch, channel))
-                return [*notices, alarm]
+            for finding in findings:
+                if effect(finding).lamp is shows:
+                    alarm = self._alarm(entry, verdict, finding)
+                    alarms.add(StandingAlarm(alarm, latch, channel))
+                    return [*notices, alarm]
         return notices
 
     def clear_unlatched(self, source: str, channel: str, but_visit: int) -> None:
@@ -71,14 +72,9 @@ class Panel(Struct):
 
         The alarms of a whole part have no source. One channel's good reading does not clear another's.
         """
-
-        def is_over(standing: StandingAlarm) -> bool:
-            alarm = standing.alarm
-            return alarm.source == source and standing.channel in ("", channel) and not 0 < but_visit == alarm.visit
-
         for alarms in (self.red, self.yellow):
             if alarms.detailed:
-                alarms.clear_unlatched(is_over)
+                alarms.clear_unlatched(source, channel, but_visit)
 
     def follow(self, entry: Entry, verdict: Verdict, finding: Finding, stream: Stream) -> list[Notice]:
         """Keep track of whether the check of this finding is learning, and whether it sees a drift."""

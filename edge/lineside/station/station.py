@@ -60,23 +60,35 @@ class Station:
 
     def take(self, entries: Sequence[Entry]) -> list[Response]:
         """Return one response for each entry, the same however the entries are cut into batches."""
+        if len(entries) == 1:  # as they come live
+            return [self._take_one(entries[0])]
         responses: list[Response] = []
         for stream, group in groupby(entries, _stream):
             if stream:
                 responses += self._judge(list(group))
             else:
-                responses += [Response(None, self._tell(entry)) for entry in group]
+                responses += map(self._take_one, group)
         return responses
+
+    def _take_one(self, entry: Entry) -> Response:
+        event = entry.event
+        if type(event) is Reading or type(event) is Curve:
+            self._note_record(event.source, entry.seq)
+            return Response(*self._verdicts.judge_one(entry))
+        return Response(None, self._tell(entry))
 
     def _judge(self, entries: list[Entry]) -> list[Response]:
         """Judge records of one source, program and position."""
-        state, source = self._state, cast(Record, entries[0].event).source
+        self._note_record(cast(Record, entries[0].event).source, entries[-1].seq)
+        return [Response(verdict, notices) for verdict, notices in self._verdicts.judge(entries)]
+
+    def _note_record(self, source: str, seq: int) -> None:
+        state = self._state
         if not self._has_begun:
             self._begin()
-        state.latest_seqs[source] = entries[-1].seq
+        state.latest_seqs[source] = seq
         if source in state.idle:
             state.idle.remove(source)
-        return [Response(verdict, notices) for verdict, notices in self._verdicts.judge(entries)]
 
     def _begin(self) -> None:
         """Show that a check without a baseline is learning, even before its own source has spoken."""

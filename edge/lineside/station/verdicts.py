@@ -12,7 +12,14 @@ from lineside.station import bolts, joined, work
 from lineside.station.announcer import Announcer
 from lineside.station.assessment import WRONG_PROGRAM, assess, objections
 from lineside.station.batches import with_true_count
-from lineside.station.judging import WAITS_FOR_PART, WAITS_FOR_PROGRAM, Checks, run_checks, run_with_borrowed_program
+from lineside.station.judging import (
+    WAITS_FOR_PART,
+    WAITS_FOR_PROGRAM,
+    Checks,
+    run_checks,
+    run_checks_together,
+    run_with_borrowed_program,
+)
 from lineside.station.names import real_name
 from lineside.station.part import UNHEARD, Attempt, Part
 from lineside.station.part_verdicts import PartVerdicts
@@ -33,18 +40,39 @@ class RecordVerdicts:
         self.tracker = PartTracker(config, state.tracker)
         self.waiting = WaitingRoom(config, checks, state, self._announcer)
         self.parts = PartVerdicts(config, checks, state, self.tracker, self.waiting, self._announcer)
+        self._borrow_programs = {
+            source
+            for source in config.sources
+            if config.source(source).borrows_program and checks.depend_on_program(source)
+        }
 
     def judge(self, entries: Sequence[Entry]) -> list[Judged]:
-        """Judge records of one source and program. Those that stand alone go through the checks together."""
-        state, source = self._state, cast(Record, entries[0].event).source
-        tracker = state.tracker
+        """Judge records of one source, program and position. Those that stand alone go through the checks together."""
+        if self._stands_alone(cast(Record, entries[0].event).source):
+            return self._judge_together(entries)
+        return [self.judge_one(entry) for entry in entries]
+
+    def judge_one(self, entry: Entry) -> Judged:
+        record = self._tidied(entry)
+        if self._stands_alone(record.source):
+            return self._judge_lone(entry, record)
+        if self._state.tracker.run_aheads and isinstance(record, Curve):
+            record = with_true_count(self._state.tracker.run_aheads, record)
+        part, in_doubt = self.tracker.part_of(entry, record)
+        notices = self.parts.follow(entry, but=part)  # the part before, if this record has ended it
+        if part is None:
+            verdict, own_notices = self._judge_lone(entry, record, in_doubt)
+        else:
+            verdict, own_notices = self._judge_in_part(entry, record, part, in_doubt)
+        return verdict, [*notices, *own_notices, *self.parts.follow(entry)]
+
+    def _stands_alone(self, source: str) -> bool:
+        """Whether this source's next records have nothing to do with a part, a challenge or another record."""
+        tracker = self._state.tracker
         has_parts = self._config.plans or tracker.current or tracker.leaving
         has_tickets = tracker.begun_between_parts or tracker.orphans
-        if not (
-            has_parts or has_tickets or tracker.next_is_challenge or state.waiting or self._borrows_program(source)
-        ):
-            return self._judge_lone_records(entries, [self._tidied(entry) for entry in entries])
-        return [self._judge_one(entry) for entry in entries]
+        waits = self._state.waiting or source in self._borrow_programs
+        return not (has_parts or has_tickets or tracker.next_is_challenge or waits)
 
     def _tidied(self, entry: Entry) -> Record:
         """Return the entry's record with an id, and without a filler for a name."""
@@ -58,52 +86,42 @@ class RecordVerdicts:
             record = replace(record, part=name)
         return record if record.id else replace(record, id=str(entry.seq))
 
-    def _judge_one(self, entry: Entry) -> Judged:
-        record = self._tidied(entry)
-        if self._state.tracker.run_aheads and isinstance(record, Curve):
-            record = with_true_count(self._state.tracker.run_aheads, record)
-        part, in_doubt = self.tracker.part_of(entry, record)
-        notices = self.parts.follow(entry, but=part)  # the part before, if this record has ended it
-        if part is None:
-            [(verdict, own_notices)] = self._judge_lone_records([entry], [record], in_doubt)
-        else:
-            verdict, own_notices = self._judge_in_part(entry, record, part, in_doubt)
-        return verdict, [*notices, *own_notices, *self.parts.follow(entry)]
-
     # Records that stand alone.
 
-    def _judge_lone_records(
-        self, entries: Sequence[Entry], records: list[Record], in_doubt: Finding | None = None
-    ) -> list[Judged]:
-        state, source = self._state, records[0].source
-        if type(records[0]) is Curve:
-            records = [replace(r, position=bolts.lone_position(cast(Curve, r), self._config)) for r in records]
-        state.running_program = records[0].program or state.running_program
-        challenge = self._is_lone_challenge(records[0])
-        screened = [screen(record) for record in records]
+    def _judge_lone(self, entry: Entry, record: Record, in_doubt: Finding | None = None) -> Judged:
+        record = self._place_lone(record)
+        challenge = self._state.tracker.next_is_challenge and self._begin_lone_challenge(record)
+        findings, is_sound = screen(record)
         if in_doubt:
-            screened[0][0].append(in_doubt)
-        sound = [(record, findings) for record, (findings, is_sound) in zip(records, screened, strict=True) if is_sound]
-        if sound and not records[0].program and self._borrows_program(source):
-            records = [self._borrow_running_program(entries[0], records[0], screened[0][0], challenge)]
-        else:
+            findings.append(in_doubt)
+        if is_sound and not record.program and record.source in self._borrow_programs:
+            record = self._borrow_running_program(entry, record, findings, challenge)
+        elif is_sound:
             # A bolt that the controller rejected has a finding by now, and must not enter a baseline.
-            for (_, rejected), group in groupby(sound, lambda pair: (pair[0].position, bool(pair[1]))):
-                self._run_checks(list(group), learn=not (rejected or challenge))
+            findings += run_checks(self._checks.of(record.source), record, not (findings or challenge))
+        return self._conclude_lone(entry, record, findings, challenge)
+
+    def _judge_together(self, entries: Sequence[Entry]) -> list[Judged]:
+        """Do what `_judge_lone` does for each of these, with fewer calls of the checks."""
+        records = [self._place_lone(self._tidied(entry)) for entry in entries]
+        checks, screened = self._checks.of(records[0].source), [screen(record) for record in records]
+        sound = [(record, findings) for record, (findings, is_sound) in zip(records, screened, strict=True) if is_sound]
+        for (_, rejected), group in groupby(sound, lambda pair: (pair[0].position, bool(pair[1]))):
+            if rejected:
+                for record, findings in group:
+                    findings += run_checks(checks, record, learn=False)
+            else:
+                run_checks_together(checks, list(group))
         return [
-            self._conclude_lone(entry, record, findings, challenge)
+            self._conclude_lone(entry, record, findings, challenge=False)
             for entry, record, (findings, _) in zip(entries, records, screened, strict=True)
         ]
 
-    def _run_checks(self, group: list[tuple[Record, list[Finding]]], learn: bool) -> None:
-        batch = [record for record, _ in group]
-        for check in self._checks.of(batch[0].source):
-            for (_, findings), finding in zip(group, check.judge(batch, learn), strict=True):
-                if finding:
-                    findings.append(finding)
-
-    def _borrows_program(self, source: str) -> bool:
-        return self._config.source(source).borrows_program and self._checks.depend_on_program(source)
+    def _place_lone(self, record: Record) -> Record:
+        """Note the record's program as the running one, and return the record with its position."""
+        if record.program:
+            self._state.running_program = record.program
+        return replace(record, position=bolts.lone_position(record, self._config)) if type(record) is Curve else record
 
     def _borrow_running_program(self, entry: Entry, record: Record, findings: list[Finding], challenge: bool) -> Record:
         """Judge a lone record by the program that the station is running, or have it wait for one."""
@@ -115,12 +133,11 @@ class RecordVerdicts:
         findings += self.waiting.admit(waiting, findings)
         return record
 
-    def _is_lone_challenge(self, record: Record) -> bool:
-        """Whether this record is the challenge that was started. Where there are parts, a whole part is."""
-        tracker = self._state.tracker
+    def _begin_lone_challenge(self, record: Record) -> bool:
+        """Return whether this record is the challenge that is awaited. Where there are parts, a whole part is."""
         is_work = not isinstance(record, Curve) or record.operation == TIGHTENING
-        if tracker.next_is_challenge and is_work and not (self._config.plans or self._config.plc):
-            tracker.next_is_challenge = False
+        if is_work and not (self._config.plans or self._config.plc):
+            self._state.tracker.next_is_challenge = False
             return True
         return False
 
@@ -130,7 +147,8 @@ class RecordVerdicts:
         verdict = self._announcer.verdict(record, findings, None, challenge=challenge)
         state.good = verdict.outcome is Outcome.OK and not state.part_is_bad and not challenge
         if type(record) is Reading and len(record.values) == 1:  # only such lines can be cancelled
-            state.lone_readings.setdefault(record.source, {})[next(iter(record.values))] = entry.seq
+            [channel] = record.values
+            state.lone_readings.setdefault(record.source, {})[channel] = entry.seq
         notices = self._show(entry, record, verdict, still_bad_visit=0)
         if challenge and not verdict.is_waiting():
             notices += self._announcer.end_challenge(entry, verdict, release_of(findings))

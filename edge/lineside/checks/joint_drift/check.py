@@ -66,9 +66,9 @@ class JointDrift(Check):
         self._state = _fresh_state()
 
     def judge(self, records: Sequence[Record]) -> list[Finding]:
-        return [self._finding(record) for record in records]
+        return [self.judge_one(record) for record in records]
 
-    def _finding(self, record: Record) -> Finding:
+    def judge_one(self, record: Record) -> Finding:
         if not isinstance(record, Curve) or not len(record.torque_nm):
             return _unjudged("no-curve", "there is no curve, only final values")
         values = _values_of(record)

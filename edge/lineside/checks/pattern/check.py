@@ -72,12 +72,16 @@ class Pattern(Check):
         self._learner = Learner(given, math.ceil(parts / settings.subgroup) * settings.subgroup)
         self._watch = self._new_watch(None)
 
-    def judge(self, records: Sequence[Record]) -> list[Finding]:
-        if len(records) == 1 and self._watch and self._learner.learning.frozen:
-            reading = records[0].number(self._channel)
-            if -LARGEST < reading < LARGEST:
-                return [self._watch.judge_one(records[0], reading)]
+    def judge_one(self, record: Record) -> Finding:
+        watch, reading = self._watch, record.number(self._channel)
+        if watch is None or not -LARGEST < reading < LARGEST:
+            return super().judge_one(record)
+        finding = watch.judge_one(record, reading)
+        if not self._learner.learning.frozen:
+            self._review_baseline(watch, [reading])
+        return finding
 
+    def judge(self, records: Sequence[Record]) -> list[Finding]:
         readings = [record.number(self._channel) for record in records]
         sound = [place for place, reading in enumerate(readings) if -LARGEST < reading < LARGEST]
         if len(sound) < len(records):
@@ -99,11 +103,15 @@ class Pattern(Check):
     def _judge_piece(self, watch: Watch, records: Sequence[Record], readings: list[float]) -> list[Finding]:
         """Judge the readings, and start a new watch if they have changed the baseline."""
         findings = watch.judge(records, readings)
-        if not self._learner.learning.frozen:  # a given baseline, whose shape is still to be reviewed
-            self._learner.add(readings)
-            if self._learner.learning.baseline is not watch.baseline:
-                self._watch = self._new_watch(watch.state())
+        if not self._learner.learning.frozen:
+            self._review_baseline(watch, readings)
         return findings
+
+    def _review_baseline(self, watch: Watch, judged_readings: list[float]) -> None:
+        """Let a given baseline, whose shape is still open, learn from readings that it has judged."""
+        self._learner.add(judged_readings)
+        if self._learner.learning.baseline is not watch.baseline:
+            self._watch = self._new_watch(watch.state())
 
     def _learn_piece(self, readings: list[float]) -> list[Finding]:
         """Add the readings to the baseline, and return findings that say how far learning has come."""

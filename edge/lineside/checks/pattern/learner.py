@@ -1,5 +1,7 @@
 """Collects the first parts, makes the baseline of them, and freezes it."""
 
+from bisect import bisect_right
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
@@ -43,7 +45,7 @@ class Learner:
         have = len(self.learning.readings)
         if self.learns:
             return max(self._parts - have, 1)
-        return min(due for due in self._reviews if due > have) - have
+        return self._reviews[bisect_right(self._reviews, have)] - have
 
     def has_only_equal_readings(self) -> bool:
         """Whether enough parts have come, but give no baseline because they all read the same."""

@@ -62,8 +62,11 @@ class Tightening(Check):
 
     def judge(self, records: Sequence[Record]) -> list[Finding]:
         # One by one, as a batch would round differently from a live run and could tip a verdict.
+        return [self.judge_one(record) for record in records]
+
+    def judge_one(self, record: Record) -> Finding:
         with np.errstate(all="ignore"):
-            return [self._finding(record) for record in records]
+            return self._finding(record)
 
     def _finding(self, record: Record) -> Finding:
         if not isinstance(record, Curve) or not len(record.torque_nm):
