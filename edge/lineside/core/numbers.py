@@ -34,23 +34,24 @@ def format_number(
     if value is None or not math.isfinite(value):
         return NO_NUMBER
     value = float(value)  # numpy's floats round in binary, which moves ties
-    others = [float(other) for other in apart_from if other is not None and math.isfinite(other)]
+    exponent = _exponent(value)
     if resolution is not None and 0 < resolution < math.inf:
         decimals, keep_zeros = -_exponent(resolution), True
     else:
-        decimals, keep_zeros = digits - 1 - _exponent(value), False
-    most_decimals = _FLOAT_DIGITS - 1 - _exponent(value)
+        decimals, keep_zeros = digits - 1 - exponent, False
+    most_decimals = _FLOAT_DIGITS - 1 - exponent
     is_plain = abs(value) < _LARGEST_PLAIN
-    decimals = min(max(decimals, 0) if is_plain else digits - 1 - _exponent(value), most_decimals)
-    while decimals < most_decimals and not all(_keeps_its_side(value, other, decimals) for other in others):
+    decimals = min(max(decimals, 0) if is_plain else digits - 1 - exponent, most_decimals)
+    others = [float(other) for other in apart_from if other is not None and math.isfinite(other)]
+    while others and decimals < most_decimals and not all(_keeps_its_side(value, one, decimals) for one in others):
         decimals += 1
 
-    if is_plain and not 0 < abs(round(value, decimals)) < _SMALLEST_PLAIN:
+    if is_plain and (abs(value) >= 1 or not 0 < abs(round(value, decimals)) < _SMALLEST_PLAIN):
         text = f"{value:z.{decimals}f}"
         text = text if keep_zeros else _without_last_zeros(text)
     else:
-        mantissa, _, exponent = f"{value:.{max(decimals + _exponent(value), 0)}e}".partition("e")
-        text = f"{_without_last_zeros(mantissa)}×10^{int(exponent)}"
+        mantissa, _, power = f"{value:.{max(decimals + exponent, 0)}e}".partition("e")
+        text = f"{_without_last_zeros(mantissa)}×10^{int(power)}"
     if signed and not text.startswith("-"):
         text = f"+{text}"
     return f"{text} {unit}" if unit else text
@@ -63,6 +64,8 @@ def _exponent(value: float) -> int:
 
 def _keeps_its_side(value: float, other: float, decimals: int) -> bool:
     """Whether the rounded value compares with `other` as the value does, be `other` shown in full or rounded alike."""
+    if abs(value - other) > 2 * 10.0**-decimals:  # rounding moves each by at most half of the last digit
+        return True
     try:
         rounded, other_rounded = round(value, decimals), round(other, decimals)
     except OverflowError:

@@ -79,7 +79,11 @@ _RANK = {outcome: rank for rank, outcome in enumerate(Outcome)}
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
     """Return the worst of the outcomes. With none, nothing was judged."""
-    return max(outcomes, key=_RANK.__getitem__, default=Outcome.UNJUDGED)
+    found = None
+    for outcome in outcomes:  # `max` with a key takes longer, on the way to the lamp
+        if found is None or _RANK[outcome] > _RANK[found]:
+            found = outcome
+    return found or Outcome.UNJUDGED
 
 
 def channel_key(name: str) -> str:
@@ -189,12 +193,16 @@ class Curve(_Record, frozen=True, kw_only=True, tag="curve", dict=True, gc=True)
                 return super().number(channel)
             channel = {PEAK_TORQUE: "torque_nm", TOTAL_ANGLE: "angle_deg"}.get(channel, channel)
         elif channel == PEAK_TORQUE:
-            return float(self.torque_nm[np.abs(self.torque_nm).argmax()])
+            return self.sampled_peak_nm()
         elif channel == TOTAL_ANGLE:
             return _span(self.angle_deg)
         elif channel == "duration_s" and len(self.time_s):
             return _span(self.time_s)
         return super().number(channel)
+
+    def sampled_peak_nm(self) -> float:
+        """Return the torque sample that is farthest from zero, or 0 if there are none."""
+        return float(self.torque_nm.item(np.abs(self.torque_nm).argmax())) if len(self.torque_nm) else 0.0
 
     def unit(self, channel: str) -> str:
         about = ABOUT_CURVE_CHANNELS.get(channel)

@@ -31,10 +31,10 @@ def torque_mismatch(curve: Curve, stated_nm: float, tolerance: float = DEFAULT_T
     torque, stated_nm = np.abs(curve.torque_nm), abs(stated_nm)
     top = int(torque.argmax())
     peak_nm = float(torque[top])
-    if not (math.isfinite(peak_nm) and np.isfinite(curve.angle_deg).all()):  # `Curve.flaw` says so
-        return ""
     allowed_nm = tolerance * max(peak_nm, stated_nm) + step_nm
     if abs(peak_nm - stated_nm) <= allowed_nm:
+        return ""
+    if not (math.isfinite(peak_nm) and np.isfinite(curve.angle_deg).all()):  # `Curve.flaw` says so
         return ""
 
     if peak_nm < stated_nm:

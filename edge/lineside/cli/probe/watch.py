@@ -82,8 +82,8 @@ class PrintingLink:
             if len(raw) > MAX_RAW:
                 self._raw += f" and {len(raw) - MAX_RAW} bytes more"
             asyncio.get_running_loop().call_soon(self.print_held_bytes)
-        if meaning:
-            self.say(meaning if isinstance(meaning, str) else meaning())
+        if words := meaning if isinstance(meaning, str) else meaning():
+            self.say(words)
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         return make()

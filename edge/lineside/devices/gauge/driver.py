@@ -170,7 +170,7 @@ class Gauge(LineSource):
 
     def take(self, lines: list[bytes]) -> None:
         decoder = self._decoder
-        events = list(filter(None, map(decoder.decode, lines)))
+        events = [event for line in lines if (event := decoder.decode(line))]
         mended = _SILENCE  # the cause of being down that these lines put an end to
         if self._asked is not None:
             cause = _bad_answer(self._asked)

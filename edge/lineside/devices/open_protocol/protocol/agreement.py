@@ -57,7 +57,7 @@ def fit(of_result: Held, of_curve: Held, options: Options) -> CurveBesideResult 
     if seconds is None:
         seconds = 0 if samples.origin.id == result.id or came_together(of_result, of_curve) else 1
 
-    off_nm = abs(float(abs(curve.torque_nm).max(initial=0)) - stated_nm) - step_nm
+    off_nm = abs(abs(curve.sampled_peak_nm()) - stated_nm) - step_nm
     spindles = {samples.origin.spindle, result.spindle} - {""}
     distance = PairDistance(seconds, off_nm > options.torque_tolerance * stated_nm, len(spindles) > 1)
     return CurveBesideResult(curve, distance, is_exact=off_nm <= 0)

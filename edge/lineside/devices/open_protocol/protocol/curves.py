@@ -15,6 +15,7 @@ from lineside.devices.open_protocol.protocol.traces import ANGLE, DTYPES, TORQUE
 from lineside.devices.stated_torque import checked
 
 _SCRAMBLED_RATIO = 3  # real traces are 34 and 260 times rougher in the wrong byte order
+_OTHER_ORDER: dict[ByteOrder, ByteOrder] = {"big": "little", "little": "big"}
 _MIN_OVERLAP = 0.9  # of the longer trace's duration
 _SAME_UNIT = 0.15  # torques this close are in one unit: the nearest two, Nm and lbf ft, are 26 % apart
 _MILLI = 0.001
@@ -141,7 +142,7 @@ def _with_samples(curve: Curve, traces: Mapping[str, Trace], order: ByteOrder, n
         if trace.flaw or not trace.samples:
             raise _NoSamples(f"its {trace.kind} trace {trace.flaw or 'is empty'}")
     if not torque.sample_type and scrambled(angle.samples + torque.samples, order):
-        other = "little" if order == "big" else "big"
+        other = _OTHER_ORDER[order]
         raise _NoSamples(f'its curve is scrambled, as if {other}-endian: set `byte_order = "{other}"` for this source')
     time_s = torque.time_s()
     return replace(
@@ -169,7 +170,10 @@ def _angle_at(time_s: Floats, angle: Trace, torque: Trace, order: ByteOrder) -> 
 
 def scrambled(samples: bytes, order: ByteOrder) -> bool:
     """Return whether the samples would be far smoother in the other byte order."""
-    counts = np.frombuffer(samples, DTYPES[order])
-    both = np.array((counts, counts.byteswap()), np.float64)
-    as_set, swapped = np.abs(both[:, 1:] - both[:, :-1]).sum(axis=1).tolist()
-    return bool(as_set > _SCRAMBLED_RATIO * swapped)
+    return _roughness(samples, order) > _SCRAMBLED_RATIO * _roughness(samples, _OTHER_ORDER[order])
+
+
+def _roughness(samples: bytes, order: ByteOrder) -> float:
+    """Return the sum of the steps between neighbouring samples."""
+    counts = np.frombuffer(samples, DTYPES[order]).astype(np.float64)
+    return float(np.add.reduce(np.abs(counts[1:] - counts[:-1])))

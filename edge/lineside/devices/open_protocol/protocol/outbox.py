@@ -1,5 +1,7 @@
 """What the protocol wants done."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from lineside.core.events import WorkBegun
@@ -18,7 +20,7 @@ class Outbox(Struct):
     acks: list[Message] = []
     requests: list[Message] = []
     counts: list[tuple[str, str, int]] = []  # what, in words, how many
-    heard: list[tuple[bytes, str]] = []
+    heard: list[tuple[bytes, Callable[[], str]]] = []  # the bytes, and what puts them in words
 
     def count(self, what: str, detail: str, n: int = 1) -> None:
         self.counts.append((what, detail, n))

@@ -119,7 +119,7 @@ class Session:
 
     def received(self, data: bytes, now_s: float) -> None:
         events = self._framer.feed(data)
-        self.out.heard.append((data, ", ".join(map(_in_words, events))))
+        self.out.heard.append((data, lambda: ", ".join(map(_in_words, events))))
         for event in events:
             if isinstance(event, Garbage):
                 self._garbage(event, now_s)

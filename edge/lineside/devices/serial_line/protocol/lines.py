@@ -21,7 +21,7 @@ class LineSplitter:
         if len(data) > MAX_LINE:
             lines = [line[: MAX_LINE + 1] for line in lines]
         self.pending = lines.pop()
-        return list(filter(None, lines))
+        return [line for line in lines if line] if b"" in lines else lines
 
 
 def quoted(line: bytes) -> str:
