@@ -1,6 +1,6 @@
 """The daemon as a whole: `python -m tests.benchmarks.box [PART...]`.
 
-The rivals are the plain scripts in the shared folder's `bench/`, which keep no journal and handle no faults.
+The rival is the plain ONNX script in the shared folder's `bench/`, which keeps no journal and handles no faults.
 """
 
 import importlib.util
@@ -20,7 +20,6 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from lineside.cli.demo import plant
 from lineside.config import parse
 from lineside.config.line import Line
 from lineside.core.events import Checkpoint, Entry
@@ -29,7 +28,7 @@ from lineside.journal.store import Store, Transaction
 from tests.support.lines import gauge_config, gauge_line
 from tests.support.needs import ROOT, SHARED
 from tests.support.pages import WEB, address, fetch
-from tests.support.processes import cpu_s, memory_mb, run_measured, written_bytes
+from tests.support.processes import cpu_s, run_measured, written_bytes
 from tests.support.rig import LINESIDE, Rig, until
 
 PATTERN = '{ kind = "pattern", source = "bore", mean = 12.0, sigma = 0.005 }'
@@ -46,11 +45,6 @@ def terminal(link):
 
 def gauge_line_bytes(value):
     return b"01A+%08.4f\r" % value
-
-
-def latency(rig):
-    """Gauge byte to lamp byte, and memory, beside both scripts."""
-    subprocess.run([sys.executable, SHARED / "bench/latency.py"])
 
 
 def readings_file(folder, rows):
@@ -127,45 +121,6 @@ def idle(rig):
     before = cpu_s(daemon.process.pid)
     time.sleep(20)
     print(f"idle: {(cpu_s(daemon.process.pid) - before) / 20:.2%} of a core (goal 0.5 %)")
-
-
-def everything(rig):
-    """The demo's five kinds of check, Modbus, an open page and MQTT."""
-    sims = {"nutrunner": rig.sim("controller", "--port", 0, "--interval", 0.1, "--fault-rate", 0.2)}
-    for name, (_, rows) in plant.MACHINES.items():
-        sims[name] = rig.sim("plc", "--count", 0, *(f"--channel={channel}" for channel in next(rows())))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    mqtt = f'mqtt = {{ host = "127.0.0.1", port = {port}, tls = false }}\n'
-    with subprocess.Popen(["/usr/sbin/mosquitto", "-p", str(port)], stderr=subprocess.DEVNULL) as broker:
-        try:
-            gauge, _, daemon = gauge_line(
-                rig, mqtt + plant.configuration({name: sim.port for name, sim in sims.items()})
-            )
-            machines = {name: rows() for name, (_, rows) in plant.MACHINES.items()}
-            live_views = [f"live?station={name}" for name in daemon.status().stations]
-            for _ in range(150):
-                gauge.tell("play 10")
-                for name, rows in machines.items():
-                    sims[name].tell(f"send {' '.join(map(str, next(rows).values()))}")
-                assert {fetch(daemon, f"/api/{view}")[0] for view in ("now", "alarms", *live_views)} == {200}
-            for view in ("parts", "trends", "overlay", "rates", "activity", "report/shift", "report/changes"):
-                assert fetch(daemon, f"/api/{view}")[0] == 200
-            assert daemon.status().devices["mqtt"].up
-            print(f"everything on: {memory_mb(daemon.process.pid):.1f} MB (goal 100)")
-        finally:
-            broker.terminate()
-
-
-def start_up(rig):
-    daemon = rig.daemon(gauge_config(checks=PATTERN))
-    for name in ("status", "check"):
-        print(f"lineside {name}: {min(run_measured([*LINESIDE, name, daemon.config])[0] for _ in range(5)):.2f} s")
-    print(f"lineside --help: {min(run_measured([*LINESIDE, '--help'])[0] for _ in range(5)):.2f} s")
-    daemon.stop()
-    started_s = time.perf_counter()
-    daemon.start()
-    print(f"lineside run, until it answers: {time.perf_counter() - started_s:.2f} s")
 
 
 def made_journal(config, parts):
@@ -269,14 +224,14 @@ def disturb(how, url):
     time.sleep(60)
 
 
-PARTS = (latency, replay, load, single_parts, idle, everything, start_up, history)
+PARTS = (replay, load, single_parts, idle, history)
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--disturb"]:
         sys.exit(disturb(*sys.argv[2:]))
     for part in PARTS:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            if part in (latency, replay) and not (SHARED / "bench").is_dir():
+            if part is replay and not (SHARED / "bench").is_dir():
                 print(f"{part.__name__}: left out, as the shared folder has no bench/")
                 continue
             with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as rig:

@@ -97,10 +97,10 @@ class TimedLine:
 
 
 @contextlib.contextmanager
-def running(command, station):
+def running(command, station, folder):
     light, daemons_end = os.openpty()
     tty.setraw(daemons_end)
-    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as server:
+    with socket.create_server(("127.0.0.1", 0)) as server:
         config = Path(folder, "line.toml")
         config.write_text(LINE.format(port=server.getsockname()[1], light=os.ttyname(daemons_end)) + station)
         server.settimeout(30)
@@ -133,7 +133,10 @@ def measure(daemons):
     forest = RandomForestClassifier(159, random_state=0).fit(rows, np.arange(CURVES) % 2)
     times, forest_times = defaultdict(list), []
     with contextlib.ExitStack() as stack:
-        lines = {name: stack.enter_context(running(*daemon)) for name, daemon in daemons.items()}
+        lines = {
+            name: stack.enter_context(running(*daemon, stack.enter_context(tempfile.TemporaryDirectory())))
+            for name, daemon in daemons.items()
+        }
         baseline_bolts = 2 * BASELINE_CURVES
         for number in range(baseline_bolts):
             writes = messages(number, bolt(rng, None))

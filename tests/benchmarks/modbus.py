@@ -83,6 +83,17 @@ async def rival(plcs, poll_s):
     return share
 
 
+def interlock_and_counter(plc):
+    devices = device("plcs.p", "modbus", plc, "address = 0") + device("sources.a", "modbus", plc, COUNTER + VALUE)
+    return devices + station("op", "a", 'plc = "p"')
+
+
+async def report_idle(name, daemon):
+    await asyncio.sleep(WAITING_PACE.for_s + 1)  # until it polls at its resting pace
+    print(f"idle, {name}: {await share_of_a_core(daemon.process.pid)} of a core (goal: 0.4 %)")
+    await asyncio.to_thread(daemon.stop)
+
+
 async def idle():
     plc, light = PlcSimulator(generated(), count=0, say=unheard), WaveshareSimulator(serial=True, say=unheard)
     async with running(plc, light) as start:
@@ -91,15 +102,10 @@ async def idle():
             "one source by counter": device("sources.a", "modbus", plc, COUNTER + VALUE),
             "one source by ready and acknowledge": device("sources.a", "modbus", plc, READY + VALUE),
             "the interlock": device("plcs.a", "modbus", plc, "address = 0"),
-            "the interlock and a counter, in a station": device("plcs.p", "modbus", plc, "address = 0")
-            + device("sources.a", "modbus", plc, COUNTER + VALUE)
-            + station("op", "a", 'plc = "p"'),
+            "the interlock and a counter, in a station": interlock_and_counter(plc),
             "a relay light": device("lights.a", "waveshare-relay", light),
         }.items():
-            daemon = await start(config)
-            await asyncio.sleep(WAITING_PACE.for_s + 1)  # until it polls at its resting pace
-            print(f"idle, {name}: {await share_of_a_core(daemon.process.pid)} of a core (goal: 0.4 %)")
-            await asyncio.to_thread(daemon.stop)
+            await report_idle(name, await start(config))
         print(f"idle, pymodbus's client on one counter: {await rival([plc], COUNTER_PACE.resting_s)}")
 
 
