@@ -56,3 +56,19 @@ def test_a_daemon_takes_up_its_alarms_baseline_and_open_part(journal, tmp_path):
     bolts, bore = line.stations["wheel-bolts"].status(), line.stations["bore"].status()
     assert (bolts.lamp.words(), bolts.open_part, bore.lamp.words()) == ("red", "A2", "yellow")
     assert bore.checks[1].programs[""]["mean"] == pytest.approx(12.0, abs=0.002)
+
+
+def test_format_2_gives_its_parts_verdicts_and_peoples_decisions_again(tmp_path):
+    with Journal(released("format-2", tmp_path)) as journal:
+        stored = [entry.event for entry, _ in journal.rows(kinds=["part"])]
+        replayed = [one.part for one in as_it_ran(journal) if one.part]
+        assert all(len(entry.event.torque_nm) for entry, _ in journal.rows(kinds=["curve"]))
+
+    def verdicts(parts):
+        return [(part.part, part.outcome, part.release, part.plc, part.record_seqs) for part in parts]
+
+    assert verdicts(replayed) == verdicts(stored)
+    newest = {part.part: part for part in replayed}
+    assert (newest["B1"].plc, newest["B5"].plc) == ("ok", "nok")
+    assert newest["B2"].reworked and newest["B4"].challenge
+    assert (newest["B3"].outcome, newest["B3"].released_by) == ("nok", "quality")
