@@ -172,10 +172,12 @@ def remove(path: Path, name: str, by: str) -> None:
 def list_accounts(path: Path, history: bool, as_json: bool) -> None:
     """List the accounts with their roles."""
     known = _AccountsOnDisk(path).read()
-    for change in known.history if history else ():
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(change.time_s))
-        line = f"{when}  {change.name}: {change.what}, by {change.by}"
-        click.echo(msgspec.json.encode(change) if as_json else printable(line))
-    for account in () if history else known.accounts:
-        shown = {"name": account.name, "role": account.role}
-        click.echo(msgspec.json.encode(shown) if as_json else printable(f"{account.role:9} {account.name}"))
+    if history:
+        for change in known.history:
+            when = time.strftime("%Y-%m-%d %H:%M", time.localtime(change.time_s))
+            line = f"{when}  {change.name}: {change.what}, by {change.by}"
+            click.echo(msgspec.json.encode(change) if as_json else printable(line))
+    else:
+        for account in known.accounts:
+            shown = {"name": account.name, "role": account.role}
+            click.echo(msgspec.json.encode(shown) if as_json else printable(f"{account.role:9} {account.name}"))

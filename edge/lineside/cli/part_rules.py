@@ -45,6 +45,7 @@ def _which_parts(plan: Plan) -> str:
 
 
 def _need(source: str, need: Need, plan: Plan, config: StationConfig) -> Iterator[str]:
+    """Say what a part needs of one source."""
     at_least = "at least " if need.open_ended else ""
     if need.bolts:
         for (programs, spindle), same in groupby(need.bolts, lambda bolt: (bolt.programs, bolt.spindle)):
@@ -82,10 +83,7 @@ def _holds(check: CheckConfig) -> bool:
     """Whether a finding of this check can hold a part, in any program."""
     for settings in check.variants():
         rejects = (settings.severity or settings.raises) == "nok"
-        if (
-            settings.complete()
-            and not settings.shadow
-            and (rejects if settings.interlock is None else settings.interlock)
-        ):
+        holds = rejects if settings.interlock is None else settings.interlock
+        if holds and settings.complete() and not settings.shadow:
             return True
     return False

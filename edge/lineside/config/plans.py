@@ -94,10 +94,12 @@ class Planner:
         return Plan(needs, name, serial, program, str(table.part_number))
 
     def _with_checked(self, needs: dict[str, Need]) -> dict[str, Need]:
+        """Return the needs, with one added for each checked source that they do not list."""
         listed = {name: need for name, need in needs.items() if name in self._usable}
         return listed | {name: Need(open_ended=True) for name in self._checked if name not in listed}
 
     def _bolts(self, table: PlanTable, key: str) -> dict[str, list[Bolt]]:
+        """Return the plan's bolts in their order, by tool."""
         by_source: dict[str, list[Bolt]] = {}
         for place, entry in enumerate(table.bolts, 1):
             where = f"{key}.bolts[{place}]"
@@ -118,6 +120,7 @@ class Planner:
         return by_source
 
     def _readings(self, table: PlanTable, key: str) -> dict[str, Need]:
+        """Return what the plan needs of each gauge."""
         counts: dict[str, dict[str, int]] = {}
         for name, count in table.readings.items():
             source, channel = _source_and_channel(name, f"{key}.readings", self._sources)
@@ -136,6 +139,7 @@ class Planner:
 
 
 def _source_and_channel(name: str, key: str, sources: Mapping[str, SourceSettings]) -> tuple[str, str]:
+    """Split a key of `readings` into its source and its channel, which is "" for the whole source."""
     gauges = {source: settings.channel_names() for source, settings in sources.items() if settings.gives == "readings"}
     if name in gauges:
         return name, ""

@@ -25,6 +25,7 @@ def check_soundness(config: Config) -> None:
 
 
 def _check_tool_locks(config: Config) -> None:
+    """Refuse a tool lock that no station drives, or that a PLC would work against."""
     for name, source in config.sources.items():
         if not source.locks_tool():
             continue
@@ -39,6 +40,7 @@ def _check_tool_locks(config: Config) -> None:
 
 
 def _check_polling(check: CheckConfig, station: StationConfig, key: str) -> None:
+    """Refuse a check that could release a PLC's part on a value that is polled by the clock."""
     may_hold = any(settings.interlock is not False and not settings.shadow for settings in check.variants())
     for source in check.sources:
         if station.plc and may_hold and station.source(source).polled:
@@ -50,6 +52,7 @@ def _check_polling(check: CheckConfig, station: StationConfig, key: str) -> None
 
 
 def _check_programs(check: CheckConfig, station: StationConfig, config: Config, key: str) -> None:
+    """Refuse settings for programs that nothing at the station can name."""
     if not check.programs:
         return
     own = [config.sources[source] for source in check.sources]
@@ -75,6 +78,7 @@ def names_any_program(station: StationConfig, config: Config) -> bool:
 
 
 def _check_positions(check: CheckConfig, station: StationConfig, key: str) -> None:
+    """Refuse settings for a position that no plan has."""
     needs = [plan.need(check.default.source) for plan in station.plans]
     if not needs or not all(need.bolts or not need.count for need in needs):
         return
@@ -85,6 +89,7 @@ def _check_positions(check: CheckConfig, station: StationConfig, key: str) -> No
 
 
 def _check_variants(station: StationConfig, config: Config, key: str) -> None:
+    """Refuse two plans that nothing tells apart."""
     by_plc = bool(station.plc) and config.plcs[station.plc].names_programs()
     naming = [config.sources[source] for source in station.sources if config.sources[source].names_programs()]
     if by_plc or any(source.gives == "signals" for source in naming):

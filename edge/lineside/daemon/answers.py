@@ -32,7 +32,7 @@ class Answer(Struct, frozen=True):
         return Answer(f"{self.message}\n{note}", f"{self.words}\n{note}")
 
 
-class Done(Struct, frozen=True):
+class CommandDone(Struct, frozen=True):
     """A command that a station has been told."""
 
     station: str
@@ -42,7 +42,7 @@ class Done(Struct, frozen=True):
     after: StationStatus | None = None
 
 
-def answer_to(done: Sequence[Done], titles: Titles) -> Answer:
+def answer_to(done: Sequence[CommandDone], titles: Titles) -> Answer:
     """Return the answer to a request, whose commands are all of one kind."""
     first = done[0].command
     if len(done) > 1 and isinstance(first, (Label, Decision)):
@@ -64,7 +64,8 @@ def _of_several(command: Label | Decision, count: int) -> str:
     return f"{count} records are labelled {command.label}" if command.label else f"{count} records have no label"
 
 
-def _of_one(done: Done, titles: Titles | None) -> str:
+def _of_one(done: CommandDone, titles: Titles | None) -> str:
+    """Say what came of one command. With `titles`, checks are called by those."""
     command, before, after = done.command, done.before, done.after
     if isinstance(command, Label):
         return f"record {command.record_seq} " + (f"is labelled {command.label}" if command.label else "has no label")

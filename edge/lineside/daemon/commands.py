@@ -13,7 +13,7 @@ from lineside.core.errors import UserError
 from lineside.core.events import Ack, AlarmsSeen, Bypass, ChallengeStarted, Command, Decision, Label, Relearn
 from lineside.core.settings import unknown
 from lineside.core.status import DeviceStatus, Status
-from lineside.daemon.answers import Answer, Done, answer_to
+from lineside.daemon.answers import Answer, CommandDone, answer_to
 from lineside.daemon.core import JOURNAL, Core
 from lineside.daemon.decisions import pinned, subject_at_station, subjects_in_journal
 from lineside.daemon.link import DeviceLink
@@ -151,17 +151,17 @@ class RunningBox:
             names = [name for name in names if set(command.alarms).intersection(self.standing_alarms(name))] or names
         return names
 
-    def _carry_out(self, name: str, command: Command) -> Done:
+    def _carry_out(self, name: str, command: Command) -> CommandDone:
         """Tell one station the command."""
         name = name if name in self._core.stations else ""  # a labelled record's station may be gone
         if isinstance(command, (Label, Decision)):
             self._core.tell(name, [command])
-            return Done(name, command)
+            return CommandDone(name, command)
         station = self._core.line.stations[name]
         before = station.status()
         [response] = self._core.tell(name, [command])
         seen = [notice for notice in response.notices if isinstance(notice, AlarmsSeen)]
-        return Done(name, command, sum(len(one.alarms) + one.unlisted for one in seen), before, station.status())
+        return CommandDone(name, command, sum(len(one.alarms) + one.unlisted for one in seen), before, station.status())
 
 
 def _role(config: Config, device: str) -> Literal["source", "light", "plc", "service"]:

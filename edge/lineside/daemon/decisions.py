@@ -15,7 +15,7 @@ from lineside.journal.reader import Journal
 from lineside.journal.rows import Row, visit_of
 
 
-class Subject(Struct, frozen=True):
+class DecisionSubject(Struct, frozen=True):
     """A visit of a part, or a record that stands alone, that a decision could be about."""
 
     station: str
@@ -25,19 +25,24 @@ class Subject(Struct, frozen=True):
     challenge: bool
 
 
-def subject_at_station(station: str, part: PartStatus) -> Subject:
+def subject_at_station(station: str, part: PartStatus) -> DecisionSubject:
     """Return a part that the station has or remembers, as the subject of a decision."""
-    good = part.release is Outcome.OK and part.outcome is not Outcome.NOK and not part.released_by
-    return Subject(station, part.visit, part.name, good, part.challenge)
+    return DecisionSubject(station, part.visit, part.name, _leaves_by_itself(part), part.challenge)
 
 
-def subjects_in_journal(data_dir: Path, stations: Sequence[str], decision: Decision) -> list[Subject]:
+def _leaves_by_itself(part: PartStatus | PartClosed) -> bool:
+    """Whether the part may leave without anybody's release."""
+    return part.release is Outcome.OK and part.outcome is not Outcome.NOK and not part.released_by
+
+
+def subjects_in_journal(data_dir: Path, stations: Sequence[str], decision: Decision) -> list[DecisionSubject]:
     """Return, for each station, the newest part that the decision names. This blocks."""
     with Journal(data_dir) as journal:
         return [subject for station in stations if (subject := _newest(journal, station, decision))]
 
 
-def _newest(journal: Journal, station: str, decision: Decision) -> Subject | None:
+def _newest(journal: Journal, station: str, decision: Decision) -> DecisionSubject | None:
+    """Return the station's newest part or lone record that has the decision's visit or serial number."""
     rows: Iterable[Row]
     if decision.visit:
         rows = filter(None, [journal.newest_of_visit(decision.visit)])
@@ -46,15 +51,16 @@ def _newest(journal: Journal, station: str, decision: Decision) -> Subject | Non
     for entry, verdict in rows:
         closed = entry.event
         if entry.station == station and isinstance(closed, PartClosed):
-            good = closed.release is Outcome.OK and closed.outcome is not Outcome.NOK and not closed.released_by
-            return Subject(station, visit_of(entry.seq, closed), closed.part, good, closed.challenge)
+            return DecisionSubject(
+                station, visit_of(entry.seq, closed), closed.part, _leaves_by_itself(closed), closed.challenge
+            )
         if entry.station == station and verdict and not verdict.visit:
             good = verdict.outcome in (Outcome.OK, Outcome.WARN)
-            return Subject(station, entry.seq, verdict.part, good, verdict.challenge)
+            return DecisionSubject(station, entry.seq, verdict.part, good, verdict.challenge)
     return None
 
 
-def pinned(decision: Decision, subjects: Sequence[Subject]) -> tuple[str, Decision]:
+def pinned(decision: Decision, subjects: Sequence[DecisionSubject]) -> tuple[str, Decision]:
     """Return the station, and the decision with its part's visit and name. Raises UserError if it cannot stand."""
     if not subjects:
         if decision.part or decision.visit:

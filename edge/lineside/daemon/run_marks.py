@@ -18,6 +18,7 @@ from pathlib import Path
 
 from lineside.core.events import JournalLoss
 from lineside.daemon.systemd import runtime_directory
+from lineside.files.atomic import sync_folder
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,8 @@ def memory_mark(data_dir: Path) -> Path:
 
 
 class RunMarks:
+    """Leaves, reads and removes the two marks of one `data_dir`."""
+
     def __init__(self, data_dir: Path) -> None:
         self._on_disk, self._in_memory = data_dir / RUNNING_NAME, memory_mark(data_dir)
         self._descriptor: int | None = None
@@ -58,7 +61,7 @@ class RunMarks:
             log.warning("after a kill, the next start will not know whether anything was lost: %s", error)
         self.must_store(due_seq)
         self._on_disk.touch()
-        _sync_folder(self._on_disk.parent)
+        sync_folder(self._on_disk.parent)
 
     def must_store(self, seq: int) -> None:
         """Note that a person must be told if the journal ends before this entry."""
@@ -73,10 +76,11 @@ class RunMarks:
         """Take the marks away, as everything has been stored."""
         with contextlib.suppress(OSError):
             self._on_disk.unlink()
-            _sync_folder(self._on_disk.parent)
+            sync_folder(self._on_disk.parent)
             self._in_memory.unlink()
 
     def _read(self) -> int | None:
+        """Return the `seq` in the mark in memory, or None if that is gone."""
         try:
             with open(_open_own(self._in_memory, os.O_RDONLY), "rb") as file:
                 content = file.read()
@@ -92,11 +96,3 @@ def _open_own(path: Path, flags: int) -> int:
         os.close(descriptor)
         raise PermissionError(f"{path} belongs to another user")
     return descriptor
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -31,6 +31,7 @@ Divider = Callable[[Job], Division]
 
 
 def undivided(job: Job) -> Division:
+    """Return the division in which all positions share one model."""
     return Division([PositionGroup([], job)])
 
 

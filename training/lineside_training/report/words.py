@@ -23,5 +23,10 @@ def quoted(names: Sequence[str]) -> str:
     shown = [repr(name) for name in names[:_MOST_QUOTED]]
     if len(names) > _MOST_QUOTED:
         shown.append(f"{len(names) - _MOST_QUOTED:,} more")
-    *others, last = shown
-    return f"{', '.join(others)} and {last}" if others else last
+    return joined(shown, "and")
+
+
+def joined(words: Sequence[str], conjunction: str) -> str:
+    """Return "a, b and c", or the same with another conjunction."""
+    *others, last = words
+    return f"{', '.join(others)} {conjunction} {last}" if others else last

@@ -43,7 +43,7 @@ class Repeats(Struct, frozen=True):
 
 
 def count_repeats(readings: Floats) -> Repeats | None:
-    """Return None if no reading equals the one before it."""
+    """Count the repeats in these readings. Return None if no reading equals the one before it."""
     before, stays = readings[:-1], readings[1:] == readings[:-1]
     if not stays.any():
         return None

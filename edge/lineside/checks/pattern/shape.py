@@ -53,6 +53,7 @@ class ChannelShape(Struct, frozen=True):
 
 
 def _along(inputs: list[float], outputs: list[float], value: float) -> float:
+    """Return the value of the line through these knots, which runs on straight past its ends."""
     right = bisect_right(inputs, value, 1, len(inputs) - 1)
     left = right - 1
     return outputs[left] + (value - inputs[left]) * (outputs[right] - outputs[left]) / (inputs[right] - inputs[left])
@@ -70,6 +71,7 @@ def departure_from_normal(readings: Floats, independent: float) -> float:
     in_range = (values - values[0]) / (values[-1] - values[0])
     agreement = np.corrcoef(np.repeat(in_range, counts), np.repeat(_normal_scores(counts), counts))[0, 1] ** 2
     size = math.log(max(independent, 10))
+    # Royston's fitted coefficients.
     expected = -1.2725 + 1.0521 * (math.log(size) - size)
     error = 1.0308 - 0.26758 * (math.log(size) + 2 / size)
     return (math.log(max(1 - agreement, 1e-12)) - expected) / error

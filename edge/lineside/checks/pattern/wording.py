@@ -30,14 +30,15 @@ class Wording:
     def __init__(self, channel: str, baseline: Baseline, subgroup: int) -> None:
         self._channel, self._baseline, self._subgroup = channel, baseline, subgroup
         # A standing drift is told on every part, so its words are kept until they change.
-        self._drift_told: tuple[object, ...] = ()
+        self._described_drift: tuple[object, ...] = ()
         self._drift_words: tuple[str, dict[str, Any]] = ("", {})
 
     def drift(self, drift: StandingDrift, record: Record, parts_in_subgroup: int) -> Finding:
+        """Return the warning of a standing drift, on a part that is so far into its subgroup."""
         unit = record.unit(self._channel)
-        told = (drift.label, drift.shape, drift.size, drift.period, drift.onset, unit, record.program)
-        if told != self._drift_told:
-            self._drift_told, self._drift_words = told, self._describe(drift, record)
+        state = (drift.label, drift.shape, drift.size, drift.period, drift.onset, unit, record.program)
+        if state != self._described_drift:
+            self._described_drift, self._drift_words = state, self._describe(drift, record)
         what, details = self._drift_words
         parts = drift.age * self._subgroup + parts_in_subgroup
         return Finding(
@@ -50,6 +51,7 @@ class Wording:
         )
 
     def _describe(self, drift: StandingDrift, record: Record) -> tuple[str, dict[str, Any]]:
+        """Return the reason and the details of a drift, without how long it has lasted."""
         baseline, unit = self._baseline, record.unit(self._channel)
         size = drift.size * baseline.point_sigma
         if drift.shape.startswith("trend"):
@@ -65,6 +67,7 @@ class Wording:
         return f"{drift.label}: {self._subject(record)} {what}", details
 
     def outlier(self, record: Record, reading: float, is_wild_itself: bool) -> Finding:
+        """Return the warning of a wild reading, or of a later one in its subgroup."""
         unit, mean = record.unit(self._channel), self._baseline.mean
         value, size = format_number(reading, unit), format_number(abs(reading - mean), unit, digits=3)
         usual = format_number(mean, unit, resolution=self._baseline.sigma / 2)
@@ -79,8 +82,10 @@ class Wording:
         )
 
     def stuck(self, record: Record, reading: float, onset: Mark, parts: int) -> Finding:
+        """Return the warning of a gauge that has shown one value for so many parts."""
         unit = record.unit(self._channel)
-        since = f", since part {onset[1]}" if onset[1] else ""
+        _, first_part = onset
+        since = f", since part {first_part}" if first_part else ""
         return Finding(
             check=KIND,
             outcome=Outcome.WARN,
@@ -95,9 +100,10 @@ class Wording:
         return f"{words} in program {record.program}" if record.program else words
 
     def _details(self, onset: Mark, size: float, unit: str) -> dict[str, Any]:
+        record_id, part = onset
         return {
-            "onset_record": onset[0],
-            "onset_part": onset[1],
+            "onset_record": record_id,
+            "onset_part": part,
             "size": _three_digits(size),
             "size_sigma": _three_digits(size / self._baseline.sigma),
             "unit": unit,
@@ -106,7 +112,8 @@ class Wording:
 
 def _since(onset: Mark, parts: int) -> str:
     """Name the first part, or else count back to it: a record's number means nothing at the station."""
-    if part := onset[1]:
+    _, part = onset
+    if part:
         return f"since part {part}"
     return f"over the last {parts} parts" if parts > 1 else "from this part on"
 

@@ -29,6 +29,8 @@ def normal_shares(z: Floats) -> Floats:
 
 
 class Distribution(Protocol):
+    """What a capability study needs of a distribution."""
+
     def share_below(self, values: Floats) -> Floats: ...
 
     def quantiles(self, shares: Floats) -> Floats: ...
@@ -177,6 +179,7 @@ def _likeliest_start(log_densities: Floats, shares_below_smallest: Floats) -> in
 
 
 def _named(name: str, distribution: Distribution, starts: Floats, log_densities: Floats) -> DistributionFit:
+    """Return the fit. A distribution whose start was searched for has a third parameter."""
     if len(starts) > 1:
         return DistributionFit(f"three-parameter {name}", distribution, 3, float(log_densities.sum()))
     return DistributionFit(name, distribution, 2, float(log_densities.sum()))

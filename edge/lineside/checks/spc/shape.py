@@ -81,6 +81,7 @@ def gauge_step(values: Floats) -> float:
 
 
 def _thinned(values: Floats) -> Floats:
+    """Return at most MAX_FITTED of the sorted values, evenly spread."""
     if len(values) <= MAX_FITTED:
         return values
     return values[((np.arange(MAX_FITTED) + 0.5) * len(values) / MAX_FITTED).astype(np.intp)]
@@ -102,6 +103,7 @@ def _spread_evenly(values: Floats, step: float) -> Floats:
 
 
 def _is_normal(values: Floats, step: float) -> bool:
+    """Whether the sorted values pass all three tests of normality: of their body, their skew and their tails."""
     sample = _thinned(values)
     fitted = Normal(float(sample.mean()), float(sample.std(ddof=1)))
     if not fitted.sigma:
@@ -155,6 +157,7 @@ def _chance_of_at_least(count: int, expected: float) -> float:
 
 
 def _observed(values: Floats) -> Shape:
+    """Return the shape of sorted values that no distribution fits."""
     lower, upper = -_upper_percentile(-values[::-1]), _upper_percentile(values)
     return Shape(OBSERVED, (max(lower, 0.0) if values[0] >= 0 else lower, float(np.median(values)), upper))
 

@@ -53,6 +53,7 @@ def score_held_out(job: Job, views: Floats, kinds: NDArray[np.intp], trusted: Ma
 
 
 def _one_round(views: Floats, kinds: NDArray[np.intp], trusted: Mask, fold: folds.FoldNumbers, seed: int) -> Floats:
+    """Score each fold's curves, in all their views, by a scorer that is fitted to the other folds."""
     faults = int(kinds.max())
     scores = np.zeros((*views.shape[:2], len(UNLIKENESS) + (faults + 1 if faults else 0)))
     for number in progress(np.unique(fold), "folds"):

@@ -20,10 +20,10 @@ _CANDIDATES = 100  # good curves among which a usual one is looked for
 
 
 def sections(evidence: Evidence) -> list[Html]:
-    parts = [_band(evidence), _suspects(evidence), _caught(evidence)]
+    parts = [_band_section(evidence), _suspects_section(evidence), _caught_section(evidence)]
     if len(evidence.learned.faults) > 1:
-        parts.append(_names(evidence))
-    return [*parts, _coarse(evidence), _distance(evidence)]
+        parts.append(_naming_section(evidence))
+    return [*parts, _coarse_trace_section(evidence), _distance_section(evidence)]
 
 
 def _comparer(evidence: Evidence) -> BandComparer:
@@ -41,7 +41,7 @@ def _curve_chart(evidence: Evidence, place: int, title: str, colour: str, **size
     return chart.line(curve.angle_deg, curve.torque_nm, colour=colour, width=1.1).html()
 
 
-def _band(evidence: Evidence) -> Html:
+def _band_section(evidence: Evidence) -> Html:
     candidates = np.flatnonzero(evidence.trusted)[:_CANDIDATES].tolist()
     usual = min(candidates, key=lambda place: _largest_departure(evidence, place).size)
     windows, curve = evidence.learned.windows, Aligned(evidence.curves[usual])
@@ -55,7 +55,7 @@ def _band(evidence: Evidence) -> Html:
     )
 
 
-def _suspects(evidence: Evidence) -> Html:
+def _suspects_section(evidence: Evidence) -> Html:
     scores, good = evidence.scores(), np.flatnonzero(evidence.job.good)
     worst = good[np.lexsort((-scores[good], evidence.trusted[good]))][:_SUSPECTS].tolist()
     rows = (
@@ -80,7 +80,7 @@ def _suspects(evidence: Evidence) -> Html:
     )
 
 
-def _caught(evidence: Evidence) -> Html:
+def _caught_section(evidence: Evidence) -> Html:
     every = evidence.job.false_alarm_every
     budgets = np.unique([*np.geomspace(5, max(10 * every, 1000), 30), every])
     alarms = np.array([evidence.scores(every=budget) > 1 for budget in budgets])
@@ -91,7 +91,7 @@ def _caught(evidence: Evidence) -> Html:
     return section("Caught against false alarms", chart.rule(x=every, colour="red").html())
 
 
-def _names(evidence: Evidence) -> Html:
+def _naming_section(evidence: Evidence) -> Html:
     bad = np.flatnonzero(~evidence.job.good)
     named = np.array(evidence.learned.faults)[evidence.held_out[AS_RECORDED, bad, NAMED_VOTES].argmax(axis=1)]
     said = np.where(evidence.scores()[bad] > 1, named, "(missed)").tolist()
@@ -99,7 +99,7 @@ def _names(evidence: Evidence) -> Html:
     return section("The forest's first choice", confusion_table(truth, said))
 
 
-def _coarse(evidence: Evidence) -> Html:
+def _coarse_trace_section(evidence: Evidence) -> Html:
     usual_samples = evidence.learned.windows.total_deg / evidence.learned.windows.step_deg
     rows = []
     for view in range(1 + evidence.usable_coarsenesses()):
@@ -117,7 +117,7 @@ def _coarse(evidence: Evidence) -> Html:
     )
 
 
-def _distance(evidence: Evidence) -> Html:
+def _distance_section(evidence: Evidence) -> Html:
     calibration = evidence.card.calibrations[calibration_name(DISTANCE, 0)]
     distances = evidence.held_out[AS_RECORDED, evidence.trusted, UNLIKENESS.index(DISTANCE)]
     chart = calibration_chart(calibration, distances, evidence.job.false_alarm_every, "distance")

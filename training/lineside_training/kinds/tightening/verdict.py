@@ -8,7 +8,7 @@ from lineside.checks.model import Fitness
 from lineside.checks.tightening.learned import DISTANCE, calibration_name
 from lineside_training.jobs.calibration import budget_words
 from lineside_training.kinds.tightening.evidence import Caught, Evidence
-from lineside_training.report.words import TRY_IN_SHADOW, USEFUL
+from lineside_training.report.words import TRY_IN_SHADOW, USEFUL, joined
 
 Trial = Mapping[str, Caught]  # by made-up fault
 
@@ -39,7 +39,7 @@ def fitness(evidence: Evidence, trial: Trial) -> Fitness:
     if not faults.curves and len(missed) > len(trial) / 2:
         return Fitness(
             fit_to_use=False,
-            why=f"The good curves differ so much among themselves that it would miss {_listed(missed, 'or')}.",
+            why=f"The good curves differ so much among themselves that it would miss {joined(missed, 'or')}.",
             next_step="Give each kind of joint a program or a position of its own, strike out bad curves, or add "
             "more good ones, and train again.",
         )
@@ -49,6 +49,7 @@ def fitness(evidence: Evidence, trial: Trial) -> Fitness:
 
 
 def _cries_wolf(false_alarms: Caught, every: float) -> bool:
+    """Whether the false alarms are too many to live with, and more than the budget could give by chance."""
     if false_alarms.share() <= _MOST_FALSE_ALARMS:
         return False
     return bool(pdtrc(false_alarms.alarms - 1, false_alarms.curves / every) < _BEYOND_CHANCE)
@@ -58,13 +59,13 @@ def _what_it_catches(evidence: Evidence, trial: Trial) -> str:
     if labelled := evidence.faults():
         said = f"It caught {evidence.caught(~evidence.job.good).words()} labelled faults"
         weak = [label for label, own in labelled.items() if evidence.caught(own).share() < USEFUL]
-        return f"{said}, but missed most of {_listed(weak, 'and')}." if weak else f"{said}."
+        return f"{said}, but missed most of {joined(weak, 'and')}." if weak else f"{said}."
     if not trial:
         return "No bad curves were labelled, so what it catches is untested."
     seen = [words for words, caught in trial.items() if caught.share() >= USEFUL]
-    said = f"With faults made up from them, it caught {_listed(seen, 'and')}"
+    said = f"With faults made up from them, it caught {joined(seen, 'and')}"
     missed = [words for words in trial if words not in seen]
-    return f"{said}, but not {_listed(missed, 'or')}." if missed else f"{said}."
+    return f"{said}, but not {joined(missed, 'or')}." if missed else f"{said}."
 
 
 def _next_step(evidence: Evidence) -> str:
@@ -112,8 +113,3 @@ def warnings(evidence: Evidence) -> list[str]:
     if evidence.faults() and not evidence.learned.faults:
         said.append("There are too few faults to learn their names from, so they only test the model.")
     return said
-
-
-def _listed(words: list[str], conjunction: str) -> str:
-    *others, last = words
-    return f"{', '.join(others)} {conjunction} {last}" if others else last

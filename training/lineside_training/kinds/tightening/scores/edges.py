@@ -22,7 +22,10 @@ _STEPS = np.concatenate([[0], np.geomspace(1e-3, 1e4, 300)])  # past the edge, i
 
 
 class Edges:
-    """Each coarseness has its own edges, as a coarse trace misses the peak."""
+    """Scores how far past the good curves' edges a curve's peak or angle lies.
+
+    Each coarseness has its own edges, as a coarse trace misses the peak.
+    """
 
     def __init__(self, by_coarseness: list[Floats], curves: int, *, beside_forest: bool = False) -> None:
         outward = [rows[:, _COLUMNS].astype(float) * _OUTWARD for rows in by_coarseness]

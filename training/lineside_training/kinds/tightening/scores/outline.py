@@ -25,7 +25,10 @@ _BEYOND_CHANCE = 0.002  # for any one of those, or for the skew of any one quart
 
 
 class Outline:
-    """Each coarseness has its own means and covariance."""
+    """Scores a curve's outline by its Mahalanobis distance from the good ones.
+
+    Each coarseness has its own means and covariance.
+    """
 
     def __init__(self, by_coarseness: list[Floats], curves: int) -> None:
         weights, offsets = [], []

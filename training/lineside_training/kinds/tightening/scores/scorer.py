@@ -29,7 +29,7 @@ class Scorer:
     """Turns rows of features into rows of scores."""
 
     def __init__(self, views: Floats, good: Mask, kinds: NDArray[np.intp], faults: int, seed: int) -> None:
-        """`kinds` counts the `faults` from 1. A curve that is 0 there and is not `good` is left out."""
+        """Fit each score. `kinds` counts the `faults` from 1. A curve that is 0 there and not `good` is left out."""
         good_rows, count = by_coarseness(views, good), int(good.sum())
         self._coarsest = len(good_rows) - 1
         edges = Edges(good_rows, count, beside_forest=faults > 0)
