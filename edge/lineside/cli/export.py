@@ -1,7 +1,6 @@
 """`lineside export` and `lineside backup`."""
 
 import logging
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from lineside.cli.output import is_plain_file, write_output
 from lineside.cli.times import period_options
 from lineside.core.errors import UserError
 from lineside.core.records import Outcome
-from lineside.files.atomic import replacing
 from lineside.files.history import undone_in
 from lineside.journal.format import FILE_NAME
 from lineside.journal.reader import Journal, is_journal
@@ -76,13 +75,12 @@ def export(
         raise UserError("--decimal goes with the csv of records")
     if since_s is not None and until_s is not None and since_s >= until_s:
         raise UserError("--since must be before --until")
-    is_file = out is not None and str(out) != "-" and (out.is_file() or not out.exists())
     if out and not out.parent.is_dir():
         raise UserError(f"{out}: there is no folder {out.parent}")
     with (
         open_journal(path, out) as journal,
         searchable(journal) as search,
-        tempfile.TemporaryFile(dir=out.parent if out and is_file else None) as scratch,
+        tempfile.TemporaryFile(dir=out.parent if out and is_plain_file(out) else None) as scratch,
     ):
         one_joint = curves and form != "jsonl" and names["serial"] is None  # training must not pool two tools' curves
         if names["source"] is not None or one_joint:
@@ -108,20 +106,7 @@ def export(
             pieces = tables.sample_rows(items)
         else:
             pieces = tables.record_rows(items, box, Spool(scratch), "." if decimal == "point" else ",")
-        _write(pieces, out, is_file)
-
-
-def _write(pieces: Iterable[bytes], out: Path | None, is_file: bool) -> None:
-    """Write to standard output, or replace the file `out` in one step, or write into the pipe that it names."""
-    if out is None or str(out) == "-":
-        sys.stdout.buffer.writelines(pieces)
-        sys.stdout.flush()
-    elif is_file:
-        with replacing(out.resolve()) as partial, partial.open("wb") as file:
-            file.writelines(pieces)
-    else:  # a pipe or a device, which must not be replaced
-        with out.open("wb") as file:
-            file.writelines(pieces)
+        write_output(pieces, out)
 
 
 def _counted(items: Iterable["Item"]) -> Iterator["Item"]:

@@ -1,7 +1,6 @@
 """`lineside report`: a shift's report, a part's record, or the changes of configuration and model."""
 
 import contextlib
-import sys
 import time
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
@@ -13,11 +12,11 @@ import msgspec
 
 from lineside import config as configuration
 from lineside.cli.export import journal_argument, open_journal
+from lineside.cli.output import write_output
 from lineside.cli.times import period_options
 from lineside.config.shifts import Shift, Shifts, whole_day
 from lineside.core.errors import UserError
 from lineside.daemon.control import ask_status
-from lineside.files.atomic import write_atomically
 from lineside.journal.format import FILE_NAME
 from lineside.journal.search import Search
 from lineside.journal.searchable import searchable
@@ -74,18 +73,13 @@ def _searching(path: Path, out: Path | None) -> Iterator[Search]:
 
 
 def _write(figures: object, sheet: Callable[[], Sheet], form: str | None, as_json: bool, out: Path | None) -> None:
+    """Write the figures as JSON, or the sheet as text or HTML."""
     form = "json" if as_json else form or _BY_SUFFIX.get(out.suffix.lower() if out else "", "text")
     if form == "json":
         content = msgspec.json.encode(figures) + b"\n"
     else:
         content = (as_html(sheet()) if form == "html" else as_text(sheet())).encode()
-    if out is None or str(out) == "-":
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
-    elif out.is_file() or not out.exists():
-        write_atomically(out.resolve(), content)
-    else:  # a pipe or a device, which must not be replaced
-        out.write_bytes(content)
+    write_output([content], out)
 
 
 def _day(_context: click.Context, _option: click.Parameter, given: str | None) -> date | None:

@@ -52,9 +52,9 @@ def _read_check(table: Table, key: str, sources: Sources, folder: Path) -> Check
             programs[program] = settings(own, where)
         for position in {**by_position, **by_both}:
             general, special = by_position.get(position, {}), by_both.get(position, {})
-            for name in (general.keys() & own.keys()) - special.keys():
+            if set_twice := [name for name in own if name in general and name not in special]:
                 raise UserError(
-                    f"{where}.{name}: position {position} sets this too; say which holds"
+                    f"{where}.{set_twice[0]}: position {position} sets this too; say which holds"
                     f' in {where}.positions."{position}"'
                 )
             positions[program, position] = settings(own | general | special, f'{where}.positions."{position}"')

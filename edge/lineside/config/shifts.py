@@ -17,7 +17,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from lineside.core.errors import UserError
-from lineside.core.settings import unknown
+from lineside.core.settings import refuse_unknown, unknown
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 MAX_SHIFTS = 50
@@ -84,8 +84,8 @@ class Shifts(Struct, frozen=True):
         if not name:
             return whole_day(day)
         name = self._spelling(name)
-        for shift in self.between(day, day, name):
-            return shift
+        if shifts := self.between(day, day, name):
+            return shifts[0]
         raise UserError(f"no {name} shift begins on {day:%A} {day}")
 
     def at(self, time_s: float) -> Shift | None:
@@ -145,8 +145,7 @@ def _read_weekdays(text: str, key: str) -> frozenset[int]:
     days: set[int] = set()
     for run in re.sub(" *- *", "-", text).replace(",", " ").split():
         ends = run.split("-", 1)
-        for name in set(ends).difference(WEEKDAYS):
-            raise unknown(key, name, WEEKDAYS, "day")
+        refuse_unknown(key, ends, WEEKDAYS, "day")
         first, last = WEEKDAYS.index(ends[0]), WEEKDAYS.index(ends[-1])
         days.update((first + step) % 7 for step in range((last - first) % 7 + 1))
     return frozenset(days)

@@ -11,7 +11,7 @@ from lineside.config.kinds import Table
 from lineside.config.plans import MAX_OPERATIONS, Planner, PlanTable, sources_in
 from lineside.config.taught_checks import with_taught_models
 from lineside.core.errors import UserError
-from lineside.core.settings import Seconds, Settings, Title, convert, unknown
+from lineside.core.settings import Seconds, Settings, Title, convert, refuse_unknown
 from lineside.core.taught import ModelInForce
 from lineside.devices.base import InterlockSettings, SourceSettings
 from lineside.station.setup import CheckConfig, PositionBy, SourceTraits, StationConfig
@@ -102,18 +102,17 @@ def _own_sources(station: _StationTable, checks: list[CheckConfig], key: str, so
     if "" in station.plans:
         raise UserError(f"{key}.plans: each plan needs a name")
     measuring = [name for name in sources if sources[name].gives != "signals"]
-    for where, names, allowed in (("sources", station.sources, list(sources)), ("expects", station.expects, measuring)):
-        for name in set(names).difference(allowed):
-            raise unknown(f"{key}.{where}", name, allowed, "source")
+    refuse_unknown(f"{key}.sources", station.sources, sources, "source")
+    refuse_unknown(f"{key}.expects", station.expects, measuring, "source")
     planned = [s for name, plan in station.plans.items() for s in sources_in(plan, f"{key}.plans.{name}", sources)]
     read = [name for check in checks for name in check.sources]
     own = {name: sources[name] for name in (*read, *station.expects, *planned, *station.sources)}
-    with_own_idle_time = station.idle_after_s if isinstance(station.idle_after_s, dict) else {}
-    for where, listed in (("sampled", station.sampled), ("idle_after_s", with_own_idle_time)):
-        for name in set(listed).difference(own):
-            raise unknown(f"{key}.{where}", name, own, "source")
-    for name in set(station.sampled).intersection([*station.expects, *planned]):
-        raise UserError(f"{key}.sampled: {name!r} cannot both measure a sample of the parts and be needed by each")
+    refuse_unknown(f"{key}.sampled", station.sampled, own, "source")
+    if isinstance(station.idle_after_s, dict):
+        refuse_unknown(f"{key}.idle_after_s", station.idle_after_s, own, "source")
+    for name in station.sampled:
+        if name in station.expects or name in planned:
+            raise UserError(f"{key}.sampled: {name!r} cannot both measure a sample of the parts and be needed by each")
     return own
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
@@ -74,6 +74,13 @@ def unknown(key: str, name: str, allowed: Iterable[str], what: str = "key") -> U
     return UserError(f"{key}: unknown {what} {name!r}.{guess} Allowed: {', '.join(allowed) or 'none'}")
 
 
+def refuse_unknown(key: str, names: Iterable[str], allowed: Collection[str], what: str) -> None:
+    """Raise `unknown` for the first of the names that is not among those allowed."""
+    for name in names:
+        if name not in allowed:
+            raise unknown(key, name, allowed, what)
+
+
 def _unwrap(shape: Any, value: object = None) -> tuple[Any, list[str]]:
     """Return a type without its `| None` and its bounds, and those bounds in words."""
     options = [option for option in get_args(shape) if option is not NoneType]
@@ -92,8 +99,9 @@ def _members(value: object, shape: Any, key: str) -> Iterable[tuple[str, object,
     prefix = f"{key}." if key else ""
     if isinstance(value, dict) and isinstance(shape, type) and issubclass(shape, Struct):
         shapes = {field.encode_name: field.type for field in msgspec.structs.fields(shape)}
-        for name in value.keys() - shapes.keys():
-            raise unknown(prefix + name, name, shapes)
+        for name in value:
+            if name not in shapes:
+                raise unknown(prefix + name, name, shapes)
         return [(prefix + name, inner, shapes[name]) for name, inner in value.items()]
     if isinstance(value, dict) and get_origin(shape) is dict:
         return [(prefix + name, inner, get_args(shape)[1]) for name, inner in value.items()]

@@ -25,6 +25,8 @@ class NotRunning(UserError):
 
 
 class ControlRequest(Struct, frozen=True):
+    """What a command asks of the daemon."""
+
     action: Literal["status", "tell", "reload"] = "tell"
     station: str = ""
     command: Command | None = None
@@ -35,6 +37,8 @@ class ControlRequest(Struct, frozen=True):
 
 
 class ControlReply(Struct, frozen=True, kw_only=True):
+    """The daemon's answer: an error, or else a message or the status."""
+
     error: str = ""
     message: str = ""
     status: Status | None = None

@@ -54,11 +54,14 @@ class Core:
         lost = recovered.loss.lost if recovered.loss else 0
         self.seq = recovered.seq + lost  # people may have seen the lost numbers, so those are not used again
         self.clock = Clock(recovered.time_s)
-        self.writer = Writer(line.config.data_dir, recovered.seq, self._journal_health, self._bridge, lost)
+        self.writer = Writer(
+            line.config.data_dir, recovered.seq, self._journal_health_changed, self._checkpoint_after_gap, lost
+        )
         self.links: dict[str, DeviceLink] = {}
         self.stations: dict[str, LiveStation] = {}
         self.outcomes: Counter[tuple[str, Outcome]] = Counter()
-        self.taken: asyncio.Future[DeviceLink] = asyncio.get_running_loop().create_future()
+        # Gets the first device whose port another program already had.
+        self.taken_port: asyncio.Future[DeviceLink] = asyncio.get_running_loop().create_future()
         self._checkpoint_seq, self._checkpoint_s, self._samples_since_checkpoint = 0, 0.0, 0
         self._journal_trouble = ""
 
@@ -136,6 +139,7 @@ class Core:
         return results
 
     def _row(self, station: str, event: Event) -> Row:
+        """Return the event as the journal's next entry."""
         self.seq += 1
         return Entry(self.seq, time.time(), station, event, self.clock.is_set), None
 
@@ -184,7 +188,8 @@ class Core:
         """Return the devices without which the station does not judge. A dead light or broker does not stop it."""
         return [name for name in (*live.station.config.sources, live.station.config.plc) if name]
 
-    def _journal_health(self, trouble: str) -> None:
+    def _journal_health_changed(self, trouble: str) -> None:
+        """Tell the stations that the journal is down for this reason, or with "" that it is up again."""
         self._journal_trouble = trouble
         if trouble:
             self._marks.must_store(self.seq)
@@ -196,7 +201,8 @@ class Core:
         for name in self.line.config.stations or self.stations:
             self.tell(name, [event])
 
-    def _bridge(self, lost: int) -> None:
+    def _checkpoint_after_gap(self, lost: int) -> None:
+        """Store the stations' state, which replay could not work out across the lost entries."""
         if lost:
             log.error("the journal could not store %d entries", lost)
         self.checkpoint("gap", lost)
@@ -223,7 +229,7 @@ class Core:
 
     def port_taken(self, link: DeviceLink) -> None:
         with contextlib.suppress(asyncio.InvalidStateError):
-            self.taken.set_result(link)
+            self.taken_port.set_result(link)
 
     async def stored(self) -> bool:
         return await self.writer.stored()

@@ -83,7 +83,7 @@ class DeviceLink:
 
     def submit(self, *events: Event, memo: Memo | None = None) -> None:
         fresh = [event for event in events if not (key := getattr(event, "key", "")) or self._is_new_key(key)]
-        for name, value in memo.items() if memo else ():
+        for name, value in (memo or {}).items():
             if value is None:
                 self.memo.pop(name, None)
             else:

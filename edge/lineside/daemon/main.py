@@ -31,9 +31,9 @@ from lineside.devices.base import DeviceSettings
 
 log = logging.getLogger(__name__)
 
-TICK_S = 0.25
-HUNG_S = 10  # at one commit; from then on the watchdog goes hungry
-TIDY_S = 10
+TICK_S = 0.25  # between two runs of the timers
+HUNG_S = 10  # once a commit has taken this long, the watchdog is no longer fed
+GIVE_BACK_S = 10  # between two returns of freed memory to the system
 STARTING_S = 2  # a port that is found taken this early means that a second daemon was started by mistake
 # How long another thread may keep Python's global lock while the loop waits for it. Python's own is 5 ms.
 SWITCH_S = 0.0002
@@ -91,14 +91,16 @@ def _credentials(config: Config) -> dict[str, bytes]:
 
 
 class Daemon:
+    """Opens the devices, runs the stations until a signal ends it, and answers the control socket."""
+
     def __init__(self, line: Line, recovered: Recovered, marks: RunMarks) -> None:
-        self._first, self._recovered, self._marks = line, recovered, marks
+        self._first_line, self._recovered, self._marks = line, recovered, marks
         self._reloading, self._stop = asyncio.Lock(), asyncio.Event()
         self._tasks: set[asyncio.Task[object]] = set()
         self._credentials = _credentials(line.config)
 
     async def run(self) -> None:
-        loop, line = asyncio.get_running_loop(), self._first
+        loop, line = asyncio.get_running_loop(), self._first_line
         self._core = core = Core(line, self._recovered, self._marks)
         self._box = RunningBox(core)
         core.links = self._open(line.config)
@@ -129,19 +131,20 @@ class Daemon:
     async def _keep_time(self) -> None:
         """Run the timers and feed the watchdog, until the daemon is to stop."""
         core, started_s = self._core, time.monotonic()
-        tidy_s = started_s
+        give_back_s = started_s
         while not self._stop.is_set():
-            if core.taken.done() and time.monotonic() < started_s + STARTING_S:
-                raise UserError(f"{core.taken.result().name}: {core.taken.result().trouble}")
+            if core.taken_port.done() and time.monotonic() < started_s + STARTING_S:
+                raise UserError(f"{core.taken_port.result().name}: {core.taken_port.result().trouble}")
             core.tick()
             if core.writer.busy_s() < HUNG_S:
                 systemd.notify("WATCHDOG=1")
-            if time.monotonic() >= tidy_s:
-                tidy_s = time.monotonic() + TIDY_S
+            if time.monotonic() >= give_back_s:
+                give_back_s = time.monotonic() + GIVE_BACK_S
                 memory.give_back()
             await asyncio.sleep(TICK_S - time.monotonic() % TICK_S)  # when Modbus devices are polled anyway
 
     def _background(self, task: asyncio.Task[object]) -> None:
+        """Hold on to a task until it is done, since the loop itself would not."""
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
@@ -235,9 +238,10 @@ class Daemon:
         with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.CancelledError):
             try:
                 request = msgspec.json.decode(await asyncio.wait_for(reader.readline(), 10), type=ControlRequest)
+                commands = [request.command] if request.command else request.labels
                 if request.action == "reload":
                     reply = ControlReply(message=await self.reload(request.by, request.via, request.only_taught))
-                elif commands := [request.command] if request.command else request.labels:
+                elif commands:
                     answer = await self._box.tell(request.station, commands)
                     reply = ControlReply(message=answer.message)
                 else:

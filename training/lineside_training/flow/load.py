@@ -18,7 +18,7 @@ LABEL_COLUMNS = frozenset({"label", "class"})
 
 
 @dataclass(frozen=True)
-class Data:
+class TrainingData:
     """All that a call has to train on."""
 
     jobs: list[Job]
@@ -32,14 +32,14 @@ def load(
     takes: type[Record] = Reading,
     needs_good: bool = True,
     all_faults: bool = False,
-) -> Data:
+) -> TrainingData:
     """Return a job for each program. `7` and `007` are one. Raises UserError if there is nothing to train on."""
     return jobs_of(_read(call, example, takes), call, takes=takes, needs_good=needs_good, all_faults=all_faults)
 
 
 def jobs_of(
     dataset: Dataset, call: Call, *, takes: type[Record], needs_good: bool = True, all_faults: bool = False
-) -> Data:
+) -> TrainingData:
     """Do the same for records that have been read already."""
     records, labels = dataset.records, dataset.labels
     _check_ignored(call.ignore, records)
@@ -87,7 +87,7 @@ def jobs_of(
         )
         for program, chosen in places.items()
     ]
-    return Data(jobs, notes)
+    return TrainingData(jobs, notes)
 
 
 def _about_labels(given: list[str], records: int, good: str | None) -> str:

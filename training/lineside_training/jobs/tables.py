@@ -21,6 +21,8 @@ MIN_ROWS_TO_SUSPECT = 20
 
 @dataclass(frozen=True)
 class TrainingTable:
+    """A job's usable rows and columns, with a warning for all that is left out or looks wrong."""
+
     columns: Columns  # put `columns.columns` in the card's settings, and the check builds the same matrix
     matrix: Floats  # text as the place of its category; NaN only in optional columns
     kept: NDArray[np.intp]  # for each row, the place of its record in the job
@@ -31,8 +33,11 @@ class TrainingTable:
         return {column.name: column.unit for column in self.columns.columns if column.unit}
 
 
-def tabulate(job: Job, *, missing: bool = False) -> TrainingTable:
-    """Return the job's usable rows and columns. With `missing`, a column may have gaps; without, such rows go."""
+def tabulate(job: Job, *, missing: bool = False, warns_of_giveaways: bool = True) -> TrainingTable:
+    """Return the job's usable rows and columns. With `missing`, a column may have gaps; without, such rows go.
+
+    A column that tells the label by itself gets a warning, unless `warns_of_giveaways` is off.
+    """
     warnings: list[str] = []
     columns = []
     for name, (values, unit) in _by_column(job.records, job.ignore).items():
@@ -58,7 +63,7 @@ def tabulate(job: Job, *, missing: bool = False) -> TrainingTable:
                 f"column {column.name!r} is learned as a measurement, and all its rows as good. If it holds the "
                 f"labels, give it to --label-column"
             )
-        elif _gives_away(values, labels, job.good[kept]):
+        elif warns_of_giveaways and _gives_away(values, labels, job.good[kept]):
             warnings.append(
                 f"column {column.name!r} gives the label away. If it is only known after the part is judged, "
                 f"leave it out with --ignore"

@@ -20,7 +20,7 @@ from lineside.checks.multivariate.features import (
     WindowEvidence,
     as_variables,
 )
-from lineside.checks.multivariate.moved import Moves
+from lineside.checks.multivariate.moved import MoveFinder
 from lineside.checks.rows import MAX_BATCH_ROWS, among_unjudged, read_rows
 from lineside.core.errors import UserError
 from lineside.core.records import Finding, Floats, Outcome, Record, channel_key
@@ -30,6 +30,8 @@ _LABELS = {"high": "shift", "low": "shift", "wider": "spread", "narrower": "spre
 
 
 class MultivariateSettings(LearnedSettings, frozen=True, kw_only=True):
+    """A check of the kind `multivariate`."""
+
     takes = "row"
 
     def build(self, fitted: Fitted | None) -> Check:
@@ -46,7 +48,7 @@ def subgroup_of(record: Record) -> str:
 
 
 class _ProcessState(Struct):
-    """It is stored, so a new field needs a default."""
+    """What the check stores to carry on after a restart. A new field needs a default."""
 
     columns: list[Column]
     variables: list[ProcessVariable]
@@ -68,7 +70,7 @@ class Multivariate(Check):
             self._baseline = ProcessBaseline.from_card(self._card.baseline)
         except ValueError as error:
             raise UserError(f"{fitted.model.name}: the model's card is damaged: {error}") from error
-        self._columns, self._moves = Columns(self._card.columns), Moves(self._card, self._baseline)
+        self._columns, self._moves = Columns(self._card.columns), MoveFinder(self._card, self._baseline)
         self._length = self._baseline.windows[-1].rows
         self._alarm = ProcessAlarm(
             *limits(fitted.card.calibrations["score"], every), self._length, self._card.subgroups
@@ -92,7 +94,11 @@ class Multivariate(Check):
         """Judge the rows, or only those before one at which the longest window starts anew."""
         rows = np.concatenate([self._recent, as_variables(matrix, self._card.variables)])
         at = np.arange(len(self._recent), len(rows))
-        filled = [self._count(record) for record in records] if self._card.subgroups else [self._length] * len(at)
+        filled = (
+            [self._place_in_subgroup(record) for record in records]
+            if self._card.subgroups
+            else [self._length] * len(at)
+        )
         floor = np.maximum(at + 1 - filled, 0)
         evidence = self._baseline.evidence(self._baseline.surprises(rows), at, floor)
         features = self._baseline.statistics(evidence)
@@ -134,7 +140,7 @@ class Multivariate(Check):
         without[:, first : first + self._baseline.statistics(evidence[-1:]).shape[1]] = 0
         return self._scores(without)
 
-    def _count(self, record: Record) -> int:
+    def _place_in_subgroup(self, record: Record) -> int:
         """Return the record's place in its subgroup, from 1."""
         subgroup = subgroup_of(record)
         self._filled = self._filled % self._length + 1 if subgroup == self._subgroup else 1
@@ -144,6 +150,7 @@ class Multivariate(Check):
     def _warning(
         self, score: float, evidence: list[WindowEvidence], row: int, features: Floats, recent: Floats
     ) -> Finding:
+        """Return the warning for one row, which says what moved and names a known fault if it is like one."""
         moves = self._moves.find(evidence, row)
         label, reason = _LABELS[moves[0].change], self._moves.words(moves, recent)
         if known := self._fitted.card.labels:

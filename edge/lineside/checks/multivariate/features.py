@@ -194,4 +194,5 @@ def sums(totals: Floats, rows: int, at: Places, floor: Places | int = 0) -> tupl
 
 
 def _location(window: Window, total: Floats) -> tuple[Floats, Floats]:
+    """Return the distance and the shifts of a window's sum, as `WindowEvidence` holds them."""
     return np.sqrt(np.square(total @ window.whiten).sum(axis=-1)), total @ window.directions

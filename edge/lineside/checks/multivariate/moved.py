@@ -26,7 +26,7 @@ class VariableMove(Struct, frozen=True):
     score: float
 
 
-class Moves:
+class MoveFinder:
     """Finds the variables that moved, and says what they did.
 
     It takes them one by one, since the paper's class for each of the 2^k sets of variables would not scale.

@@ -33,7 +33,7 @@ def cell(text: str) -> str:
     return '"' + _FORMULA.sub("'", printable(text)).replace('"', '""') + '"'
 
 
-_repeated_cell = lru_cache(4096)(cell)
+_repeated_cell = lru_cache(4096)(cell)  # for the columns that hold the same few texts
 
 
 def record_rows(items: Iterable[Item], box: str, spool: Spool, decimal: str = ".") -> Iterator[bytes]:
@@ -64,6 +64,7 @@ def record_rows(items: Iterable[Item], box: str, spool: Spool, decimal: str = ".
 
 
 def _fixed_cells(item: Item, box: str) -> list[str]:
+    """Return a row's cells under FIXED_COLUMNS, in their order."""
     entry, verdict, label, seen, closed = item.entry, item.verdict, item.label, item.acknowledged, item.closed
     return [
         str(entry.seq),

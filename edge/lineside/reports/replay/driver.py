@@ -147,8 +147,9 @@ def _as_it_ran(journal: Journal, swap: Swap) -> Iterator[Judged]:
             # Where the journal has dropped the state, it is carried over as the daemon carried it over.
             state = checkpoint.state or (line.state() if line else b"")
             line = archive.line(replace(checkpoint, state=state), swap)
-            for station in line.stations.values() if checkpoint.cause == "start" else ():
-                station.go_dark()
+            if checkpoint.cause == "start":
+                for station in line.stations.values():
+                    station.go_dark()
         yield from feed_line(rows, line)
 
 

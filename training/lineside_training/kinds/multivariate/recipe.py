@@ -37,6 +37,7 @@ MAX_FAULT_EXAMPLES = 2000  # of the labelled ones
 MAX_NAMING_EXAMPLES = 150  # of each fault
 TRUSTED_WINDOWS = 100
 SIMULATED, IN_CONTROL = 0, -1  # classes; the labelled faults count from 1
+_NO_BLOCK = -1
 
 
 @dataclass
@@ -48,6 +49,7 @@ class _Examples:
     tags: list[NDArray[np.intp]] = field(default_factory=list)  # class, block, place among the process's rows
 
     def add(self, baseline: ProcessBaseline, evidence: Any, kind: int, block: int, places: Places, named: bool) -> None:
+        """Add the rows at these places, all of one class and one block. Only `named` faults need signatures."""
         self.statistics.append(baseline.statistics(evidence).reshape(len(places), -1))
         signatures = baseline.signature(evidence).reshape(len(places), -1) if named else np.empty((len(places), 0))
         self.signatures.append(signatures.astype(np.float32))
@@ -55,6 +57,7 @@ class _Examples:
 
 
 def fit(job: Job, *, subgroup: int | None = None, window: int | None = None) -> Fit:
+    """Fit the baseline, the detector and, with labelled faults, the namer, and calibrate on held-out blocks."""
     process, rng = read_process(job, subgroup, window), np.random.default_rng(job.seed)
     examples = _examples(process, rng)
     statistics, signatures = np.vstack(examples.statistics), np.vstack(examples.signatures)
@@ -71,13 +74,13 @@ def fit(job: Job, *, subgroup: int | None = None, window: int | None = None) -> 
         ]
     )
 
-    def detector(rows: Places) -> MonotoneSVM:
+    def fit_detector(rows: Places) -> MonotoneSVM:
         svm = MonotoneSVM(C=0.03, prior=_prior(process), far_prior=0 if process.subgroups else 0.1)
         return svm.fit(statistics[rows], kind[rows] != IN_CONTROL)
 
     scores = np.empty(len(kind))
     for held in np.unique(block):
-        graph = _graph(detector(taught[block[taught] != held]), None)
+        graph = _graph(fit_detector(taught[block[taught] != held]), None)
         scores[block == held] = graph.run(statistics[block == held])["score"].ravel()
     good = np.flatnonzero(kind == IN_CONTROL)
     good = good[place[good].argsort()]
@@ -93,7 +96,7 @@ def fit(job: Job, *, subgroup: int | None = None, window: int | None = None) -> 
             rows = (block == held) & (kind > SIMULATED)
             called[rows] = others.predict(signatures[rows])
 
-    svm, baseline = detector(taught), _baseline(process, -1)
+    svm, baseline = fit_detector(taught), _baseline(process, without=_NO_BLOCK)
     graph, features = _graph(svm, namer), np.hstack([statistics, signatures])[taught]
     graph.expect(features, score=svm.decision_function(statistics[taught]))
     if namer:
@@ -111,7 +114,7 @@ def fit(job: Job, *, subgroup: int | None = None, window: int | None = None) -> 
         stretch=stretch,
         faults={label: (scores[rows], called[rows]) for label, rows in labelled.items()},
     )
-    told = describe(results)
+    description = describe(results)
     settings = ProcessCard(
         columns=process.columns,
         variables=process.variables,
@@ -124,22 +127,22 @@ def fit(job: Job, *, subgroup: int | None = None, window: int | None = None) -> 
         calibrations={"score": calibration},
         settings=msgspec.to_builtins(settings),
         trained_on={"good": len(process.good), "faults": {label: len(at) for label, at in process.faults.items()}},
-        performance=told.performance,
+        performance=description.performance,
     )
     return Fit(
         graph=graph,
         card=card,
         channels=[column.name for column in process.columns],
         units={column.name: column.unit for column in process.columns},
-        fitness=told.fitness,
-        summary=told.summary,
-        warnings=[*process.warnings, *told.warnings],
-        report=told.report,
+        fitness=description.fitness,
+        summary=description.summary,
+        warnings=[*process.warnings, *description.warnings],
+        report=description.report,
     )
 
 
 def _baseline(process: Process, without: int) -> ProcessBaseline:
-    """Fit a baseline to all the blocks but one. With -1, to all of them."""
+    """Fit a baseline to all the blocks but one. With _NO_BLOCK, to all of them."""
     faults = [process.rows[places[process.blocks[places] != without]] for places in process.faults.values()]
     use = process.blocks[process.good] != without
     return fit_baseline(process.rows[process.good], use, process.windows, process.subgroups, faults)
@@ -182,7 +185,8 @@ def _prior(process: Process) -> Floats:
     # A record of few long windows says little about how far the process wanders by itself.
     trust = min(len(process.good) / process.windows[-1] / TRUSTED_WINDOWS, 1)
     window = np.array([3, 2, 2, 1, *known, 2, 0.7, 1])
-    return np.asarray(np.concatenate([3 * single, *[window] * (len(process.windows) - 1), trust * window]) / 100)
+    shorter_windows = [window for _ in process.windows[:-1]]
+    return np.asarray(np.concatenate([3 * single, *shorter_windows, trust * window]) / 100)
 
 
 def _calibrate(scores: Floats, process: Process, every: float) -> tuple[Calibration, Floats, int]:
@@ -243,7 +247,7 @@ def _graph(svm: MonotoneSVM, namer: SVC | None) -> Graph:
 
 
 def example(seed: int) -> tuple[list[Reading], list[str]]:
-    """The moulding machine: a long good run, then two of its faults, twice each. The others stay unknown."""
+    """Return a simulated moulding machine's rows and labels: a long good run, then two of its faults, twice each."""
     rng = np.random.default_rng(seed)
     runs = [(None, 20_000), *[("worn-check-ring", 200), (None, 200), ("wet-resin", 200), (None, 200)] * 2]
     rows = [(row, fault or GOOD) for fault, count in runs for row in islice(moulding.rows(rng, fault), count)]

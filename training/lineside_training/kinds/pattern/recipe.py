@@ -125,7 +125,8 @@ def _windows(job: Job) -> tuple[list[Column], Floats, Labels, Labels | None, lis
     """Return the columns, windows, labels, groups and warnings. A row's numbers are its window, in their order."""
     first = job.records[0].values
     texts = [name for name, value in first.items() if isinstance(value, str)]
-    table = tabulate(replace(job, ignore=[*job.ignore, *texts]))
+    # The points of a window are meant to tell its label.
+    table = tabulate(replace(job, ignore=[*job.ignore, *texts]), warns_of_giveaways=False)
     columns = table.columns.columns
     if not MIN_WINDOW <= len(columns) <= MAX_WINDOW:
         raise UserError(
@@ -141,7 +142,7 @@ def _windows(job: Job) -> tuple[list[Column], Floats, Labels, Labels | None, lis
     if rare := [label for label, count in counts.items() if count < MIN_PER_LABEL]:
         raise TooFew(f"each label needs at least {MIN_PER_LABEL} windows, and {rare[0]!r} has {counts[rare[0]]}")
     warnings = [f"column {name!r} is left out: it holds text" for name in texts]
-    warnings += [line for line in table.warnings if "gives the label away" not in line]  # in a window it is meant to
+    warnings += table.warnings
     used = np.sort(_sample_by_label(labels, MAX_WINDOWS, job.seed))
     if len(used) < len(labels):
         warnings.append(f"{len(used):,} of the {len(labels):,} windows are used, drawn at random")

@@ -82,7 +82,9 @@ class Choice:
 
     def next_ask(self, now_s: float) -> Ask | None:
         """Return what to ask now, if none is granted and it is time."""
-        for ask in () if self.granted else self.asks:
+        if self.granted:
+            return None
+        for ask in self.asks:
             if now_s >= ask.not_before_s:
                 return ask
             if not ask.given_up:
