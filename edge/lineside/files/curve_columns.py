@@ -5,7 +5,7 @@ import numpy as np
 from lineside.core.errors import UserError
 from lineside.core.records import CURVE_CHANNELS, MIN_SAMPLES, Floats, channel_key
 from lineside.core.units import FACTORS, factor, split_unit
-from lineside.files.sheet import Sheet
+from lineside.files.sheet import TableReader
 
 ANGLE, TORQUE, TIME = "angle_deg", "torque_nm", "time_s"
 NAMING_A_CURVE = ("id", "step", "program", "part", "position")
@@ -15,7 +15,7 @@ NAMING_A_CURVE = ("id", "step", "program", "part", "position")
 _ONE_WAY_SHARE, _SMALL_STEP_SHARE = 0.85, 0.1
 
 
-def find_axis(sheet: Sheet, axis: str) -> str | None:
+def find_axis(sheet: TableReader, axis: str) -> str | None:
     """Return the column of an axis: `torque_nm`, or else one such as `torque` or `torque_ncm`."""
     if exact := sheet.find(axis):
         return exact
@@ -31,7 +31,7 @@ def find_axis(sheet: Sheet, axis: str) -> str | None:
     return found[0] if found else None
 
 
-def unit_factor(sheet: Sheet, axis: str, name: str, unit: str) -> float:
+def unit_factor(sheet: TableReader, axis: str, name: str, unit: str) -> float:
     """Return what turns the column's numbers, in this unit or in the one that its name ends with, into the axis's."""
     if not unit:
         return factor(axis, channel_key(sheet.headings[name]).partition("_")[2]) or 1.0
@@ -41,13 +41,13 @@ def unit_factor(sheet: Sheet, axis: str, name: str, unit: str) -> float:
     return found
 
 
-def further_columns(sheet: Sheet) -> list[str]:
+def further_columns(sheet: TableReader) -> list[str]:
     """Return the columns that hold something, and are neither an axis nor one that names a curve."""
     known = {*(find_axis(sheet, axis) for axis in FACTORS), *NAMING_A_CURVE}
     return [name for name in sheet.names if name not in known and not sheet.is_empty(name)]
 
 
-def holds_curves(sheet: Sheet, *, prefer_readings: bool = False) -> bool:
+def holds_curves(sheet: TableReader, *, prefer_readings: bool = False) -> bool:
     """Whether each row is a sample. A table of results has a torque and an angle too, but one row a bolt.
 
     With `prefer_readings`, a table with further channels and no ids is taken as a log of several sensors.
@@ -68,7 +68,7 @@ def holds_curves(sheet: Sheet, *, prefer_readings: bool = False) -> bool:
     return not prefer_readings and not wants_column and _turns_like_a_tool(sheet, angle)
 
 
-def _turns_like_a_tool(sheet: Sheet, angle_column: str) -> bool:
+def _turns_like_a_tool(sheet: TableReader, angle_column: str) -> bool:
     angles: Floats = sheet.numbers(sheet.first, angle_column)
     angles = np.clip(angles[~np.isnan(angles)], -1e300, 1e300)
     steps = np.diff(angles)

@@ -14,7 +14,7 @@ from lineside.files.curve_columns import ANGLE, NAMING_A_CURVE, TIME, TORQUE, fi
 from lineside.files.numbers import to_number
 from lineside.files.readings import position_column
 from lineside.files.rows import Block
-from lineside.files.sheet import Sheet
+from lineside.files.sheet import TableReader
 from lineside.files.time_order import Order, backwards, order_of
 
 _BATCH_CURVES = 64
@@ -37,7 +37,7 @@ class _OpenCurve(Struct):
 
 
 class CurveReader:
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: TableReader) -> None:
         self._sheet = sheet
         for name in (ANGLE, TORQUE, TIME, *NAMING_A_CURVE):
             if name in sheet.unmatched or name in ("id", "program", "part"):

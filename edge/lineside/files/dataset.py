@@ -20,7 +20,7 @@ from lineside.files.options import DEFAULTS, ReadOptions
 from lineside.files.own_export import exported_records, is_own_export
 from lineside.files.readings import NOT_CHANNELS, readings_in
 from lineside.files.records import Allowance, Paths, expand, read_file
-from lineside.files.sheet import Sheet
+from lineside.files.sheet import TableReader
 from lineside.journal.reader import Journal, is_journal
 
 _Listed = tuple[Record, Labelled | Objection | None]  # None for a record that the labels do not list
@@ -81,7 +81,7 @@ def read_labelled(
         elif wanted.since_s is not None or wanted.until_s is not None:
             raise UserError(f"{path}: --since and --until go by the box's clock, so they need a journal")
         elif label_column:
-            yield from _by_column(Sheet(path, options, tally), label_column)
+            yield from _by_column(TableReader(path, options, tally), label_column)
         else:
             for record in _to_learn_from(read_file(path, options, tally, curves=curves), tally, by_id is not None):
                 yield record, Labelled(GOOD, is_assumed=True) if by_id is None else by_id.get(listed_id(record))
@@ -156,7 +156,7 @@ def _refuse_repeated_ids(ids: list[str]) -> None:
             raise UserError(f"two records have the id {name!r}, so the labels cannot tell them apart")
 
 
-def _by_column(sheet: Sheet, label_column: str) -> Iterator[_Listed]:
+def _by_column(sheet: TableReader, label_column: str) -> Iterator[_Listed]:
     name = sheet.require(label_column)
     is_export = is_own_export(sheet)
     if name in NOT_CHANNELS or (not is_export and holds_curves(sheet, prefer_readings=True)):

@@ -21,7 +21,7 @@ from lineside.files.batch import Batch
 from lineside.files.numbers import is_number, proven_mark, to_numbers
 from lineside.files.readings import position_column, texts_or_blanks
 from lineside.files.rows import Block
-from lineside.files.sheet import Sheet
+from lineside.files.sheet import TableReader
 
 # Every export begins with these columns, and those of the channels follow.
 FIXED_COLUMNS = (
@@ -40,11 +40,11 @@ _NO_CURVE = "its curve was missing or faulty"
 _NO_VALUE = "the export has no value for it"
 
 
-def is_own_export(sheet: Sheet) -> bool:
+def is_own_export(sheet: TableReader) -> bool:
     return all(map(sheet.find, _TELLING_COLUMNS))
 
 
-def exported_records(sheet: Sheet, as_text: Sequence[str] = ()) -> Iterator[Batch]:
+def exported_records(sheet: TableReader, as_text: Sequence[str] = ()) -> Iterator[Batch]:
     """Yield each row as a reading of its source, with the channels that it has a value for."""
     position = position_column(sheet)
     fixed = {*FIXED_COLUMNS} - (
@@ -65,7 +65,7 @@ def exported_records(sheet: Sheet, as_text: Sequence[str] = ()) -> Iterator[Batc
 
 
 def _batch(
-    sheet: Sheet, block: Block, channels: dict[int, tuple[str, str]], position: str | None, as_text: Sequence[str]
+    sheet: TableReader, block: Block, channels: dict[int, tuple[str, str]], position: str | None, as_text: Sequence[str]
 ) -> Batch:
     def column(name: str | None) -> list[str]:
         cells = texts_or_blanks(sheet, block, name and sheet.find(name))
@@ -113,7 +113,7 @@ def _batch(
 
 
 def _values(
-    sheet: Sheet, block: Block, channels: dict[int, tuple[str, str]]
+    sheet: TableReader, block: Block, channels: dict[int, tuple[str, str]]
 ) -> tuple[list[dict[str, float | str]], list[dict[str, str]]]:
     """Return each row's values and units. Two sources may each have a `value`, in columns of different units."""
     values: list[dict[str, float | str]] = [{} for _ in block.lines]

@@ -11,14 +11,14 @@ from lineside.files.batch import Batch
 from lineside.files.columns import NAMING_COLUMNS
 from lineside.files.numbers import is_missing, is_number
 from lineside.files.rows import Block
-from lineside.files.sheet import Sheet
+from lineside.files.sheet import TableReader
 from lineside.files.table import mostly_numbers
 
 NOT_CHANNELS = NAMING_COLUMNS
 _MAX_POSITION_DIGITS = 3
 
 
-def position_column(sheet: Sheet) -> str | None:
+def position_column(sheet: TableReader) -> str | None:
     """Return "position" if that column says where on the part a row belongs. It may as well hold a measured one."""
     if "position" in sheet.options.columns:
         return sheet.require("position")
@@ -30,7 +30,7 @@ def position_column(sheet: Sheet) -> str | None:
     return name if all(cell.isdigit() and len(cell) <= _MAX_POSITION_DIGITS for cell in numbers) else None
 
 
-def channels_of(sheet: Sheet) -> list[str]:
+def channels_of(sheet: TableReader) -> list[str]:
     """Return the columns that hold readings."""
     for name in sheet.unmatched.keys() & {VALUE, *NAMING_COLUMNS}:
         sheet.require(name)
@@ -41,11 +41,11 @@ def channels_of(sheet: Sheet) -> list[str]:
     return channels
 
 
-def texts_or_blanks(sheet: Sheet, block: Block, name: str | None) -> list[str]:
+def texts_or_blanks(sheet: TableReader, block: Block, name: str | None) -> list[str]:
     return sheet.texts(block, name) if name and name in sheet.positions else [""] * len(block.lines)
 
 
-def ids_of(sheet: Sheet, block: Block, rows_before: int) -> list[str]:
+def ids_of(sheet: TableReader, block: Block, rows_before: int) -> list[str]:
     """Return the rows' ids. A row without one gets its number."""
     if "id" not in sheet.positions:
         return list(map(str, range(rows_before + 1, rows_before + 1 + len(block.lines))))
@@ -53,7 +53,7 @@ def ids_of(sheet: Sheet, block: Block, rows_before: int) -> list[str]:
     return ids if all(ids) else [given or str(row) for row, given in enumerate(ids, rows_before + 1)]
 
 
-def readings_in(sheet: Sheet, as_text: Sequence[str] = ()) -> Iterator[Batch]:
+def readings_in(sheet: TableReader, as_text: Sequence[str] = ()) -> Iterator[Batch]:
     """Yield the table's readings. The columns `as_text`, such as a label's, are kept as written."""
     channels, position = channels_of(sheet), position_column(sheet)
     for name in ("id", "program", "part", *(sheet.options.wanted or [VALUE])):
@@ -82,7 +82,7 @@ def readings_in(sheet: Sheet, as_text: Sequence[str] = ()) -> Iterator[Batch]:
         done += len(rows)
 
 
-def _units_by_row(sheet: Sheet, block: Block, of_header: dict[str, str]) -> Iterator[dict[str, str]]:
+def _units_by_row(sheet: TableReader, block: Block, of_header: dict[str, str]) -> Iterator[dict[str, str]]:
     if not sheet.unit_columns:
         return repeat(of_header)
     rows = list(zip(*(sheet.texts(block, column) for column in sheet.unit_columns.values()), strict=True))
@@ -93,7 +93,7 @@ def _units_by_row(sheet: Sheet, block: Block, of_header: dict[str, str]) -> Iter
     return map(shared.__getitem__, rows)
 
 
-def _values(sheet: Sheet, block: Block, name: str, is_used: bool) -> Sequence[float | str]:
+def _values(sheet: TableReader, block: Block, name: str, is_used: bool) -> Sequence[float | str]:
     """Return a column's numbers, or its text if it holds mostly that."""
     try:
         numbers = sheet.numbers(block, name)
@@ -112,7 +112,7 @@ def _values(sheet: Sheet, block: Block, name: str, is_used: bool) -> Sequence[fl
     return values
 
 
-def warn_of_text(sheet: Sheet, block: Block, name: str, rows: list[int]) -> None:
+def warn_of_text(sheet: TableReader, block: Block, name: str, rows: list[int]) -> None:
     """Point out the first of these cells that holds something other than a number."""
     cells = sheet.cells(block, name)
     for row in rows:

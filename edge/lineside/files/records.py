@@ -18,7 +18,7 @@ from lineside.files.left_out import LeftOut
 from lineside.files.options import DEFAULTS, ReadOptions
 from lineside.files.own_export import exported_records, is_own_export
 from lineside.files.readings import readings_in
-from lineside.files.sheet import Sheet
+from lineside.files.sheet import TableReader
 from lineside.files.text import pieces
 from lineside.journal.reader import is_journal
 
@@ -130,9 +130,9 @@ def read_file(
             yield from readings_in(sheet)
 
 
-def open_sheet(path: Path, options: ReadOptions, tally: LeftOut) -> Sheet:
+def open_sheet(path: Path, options: ReadOptions, tally: LeftOut) -> TableReader:
     """Open a table that must have rows."""
-    sheet = Sheet(path, options, tally)
+    sheet = TableReader(path, options, tally)
     if not sheet.first.lines:
         raise UserError(f"{path}: there are no rows below the header {sheet.listing()}. {tally.sentence()}".strip())
     return sheet

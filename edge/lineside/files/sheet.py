@@ -30,7 +30,7 @@ _POINT_ZERO = re.compile(r"^(\d+)[.,]0$")
 _TIME_WORDS = re.compile(r"time|date|zeit|datum|stamp|时间|日期", re.IGNORECASE)
 
 
-class Sheet(HeaderColumns):
+class TableReader(HeaderColumns):
     """One table, from a text file or a workbook."""
 
     def __init__(self, path: Path, options: ReadOptions, tally: LeftOut) -> None:

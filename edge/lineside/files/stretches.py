@@ -32,7 +32,7 @@ from lineside.files.options import ReadOptions
 from lineside.files.own_export import exported_records, is_own_export
 from lineside.files.readings import channels_of, ids_of, position_column, warn_of_text
 from lineside.files.records import is_json, open_sheet, read_file
-from lineside.files.sheet import Sheet
+from lineside.files.sheet import TableReader
 from lineside.files.table import mostly_numbers
 from lineside.journal.configurations import Configurations, Limits
 from lineside.journal.reader import Journal, is_journal
@@ -105,7 +105,7 @@ def _refuse_several_sources(path: Path, sources: set[str]) -> None:
         raise UserError(f"{path}: it holds rows of {sorted(sources)[:_LISTED]}; pick one with --source")
 
 
-def _of_table(sheet: Sheet, wanted: Wanted) -> Iterator[Stretch]:
+def _of_table(sheet: TableReader, wanted: Wanted) -> Iterator[Stretch]:
     further = [sheet.require(name) for name in wanted.columns]
     channels = [sheet.require(name) for name in wanted.channels] or _obvious_channel(sheet, further)
     for name in ("program", *(sheet.unmatched.keys() & {"id", "time"})):
@@ -139,14 +139,14 @@ def _of_table(sheet: Sheet, wanted: Wanted) -> Iterator[Stretch]:
         done += len(block.lines)
 
 
-def _obvious_channel(sheet: Sheet, further: list[str]) -> list[str]:
+def _obvious_channel(sheet: TableReader, further: list[str]) -> list[str]:
     names = [name for name in channels_of(sheet) if name not in further]
     if len(names) > 1 and (VALUE not in names or sheet.is_empty(VALUE)):
         names = [name for name in names if _holds_numbers(sheet, name)]
     return _choose(names, ())
 
 
-def _holds_numbers(sheet: Sheet, name: str) -> bool:
+def _holds_numbers(sheet: TableReader, name: str) -> bool:
     try:
         numbers = sheet.numbers(sheet.first, name)
     except UserError:  # only its decimal mark is in doubt

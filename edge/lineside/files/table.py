@@ -12,7 +12,7 @@ from lineside.files.left_out import LeftOut
 from lineside.files.numbers import is_missing
 from lineside.files.options import DEFAULTS, ReadOptions
 from lineside.files.rows import Block
-from lineside.files.sheet import Sheet
+from lineside.files.sheet import TableReader
 
 MAX_CELLS = 100_000_000  # in a table that is held whole; files that are replayed have no such limit
 
@@ -37,10 +37,10 @@ class _PackedColumns(Sequence[Sequence[str]]):
         return self._joined[position].split("\0")
 
 
-class Table:
+class WholeTable:
     """A whole table, whose columns are asked for by name in any letter case. A missing one is a UserError."""
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: TableReader) -> None:
         self.path = sheet.path
         self.names = sheet.names
         self.units = sheet.units
@@ -84,8 +84,8 @@ class Table:
         return block.lines[row]
 
 
-def read_table(path: Path | str, options: ReadOptions = DEFAULTS) -> Table:
+def read_table(path: Path | str, options: ReadOptions = DEFAULTS) -> WholeTable:
     tally = LeftOut()
-    table = Table(Sheet(Path(path), options, tally))
+    table = WholeTable(TableReader(Path(path), options, tally))
     tally.report()
     return table

@@ -10,7 +10,7 @@ from lineside.journal.search import Search
 from lineside.station.release import release_of
 
 
-class Result(StrEnum):
+class PartResult(StrEnum):
     GOOD = "good"  # with no rework
     REWORKED = "reworked"  # it passed in the end
     PASSED_UNJUDGED = "passed unjudged"  # nothing held it, but a check was learning or only recording
@@ -23,15 +23,15 @@ class Result(StrEnum):
 
 
 RESULT_WORDS = {
-    Result.GOOD: "good",
-    Result.REWORKED: "passed after rework",
-    Result.MARKED_REWORKED: "marked as reworked",
-    Result.PASSED_UNJUDGED: "passed, not fully judged",
-    Result.FALSE_ALARM: "marked as a false alarm",
-    Result.RELEASED: "released by a person",
-    Result.SCRAPPED: "scrapped",
-    Result.HELD: "not judged",
-    Result.REJECTED: "rejected",
+    PartResult.GOOD: "good",
+    PartResult.REWORKED: "passed after rework",
+    PartResult.MARKED_REWORKED: "marked as reworked",
+    PartResult.PASSED_UNJUDGED: "passed, not fully judged",
+    PartResult.FALSE_ALARM: "marked as a false alarm",
+    PartResult.RELEASED: "released by a person",
+    PartResult.SCRAPPED: "scrapped",
+    PartResult.HELD: "not judged",
+    PartResult.REJECTED: "rejected",
 }
 
 
@@ -41,59 +41,59 @@ def is_back_in_work(closed: PartClosed) -> bool:
     return closed.counter is not None and not closed.plc and closed.outcome is Outcome.UNJUDGED and not has_objection
 
 
-def by_verdict(outcome: Outcome, release: Outcome) -> Result:
+def by_verdict(outcome: Outcome, release: Outcome) -> PartResult:
     """Return what the station's own verdict comes to. `release` says whether the part may leave."""
     if Outcome.NOK in (outcome, release):
-        return Result.REJECTED
+        return PartResult.REJECTED
     if release is not Outcome.OK:
-        return Result.HELD
-    return Result.PASSED_UNJUDGED if outcome is Outcome.UNJUDGED else Result.GOOD
+        return PartResult.HELD
+    return PartResult.PASSED_UNJUDGED if outcome is Outcome.UNJUDGED else PartResult.GOOD
 
 
-def by_findings(findings: Sequence[Finding]) -> Result:
+def by_findings(findings: Sequence[Finding]) -> PartResult:
     """Return the same for a record that stands alone."""
     return by_verdict(worst([finding.outcome for finding in findings if not finding.shadow]), release_of(findings))
 
 
-def with_fate(result: Result, fate: str | None) -> Result:
+def with_fate(result: PartResult, fate: str | None) -> PartResult:
     """Return a result as a person's decision leaves it."""
     match fate:
         case "scrapped":
-            return Result.SCRAPPED
+            return PartResult.SCRAPPED
         case "reworked":
-            return Result.MARKED_REWORKED
+            return PartResult.MARKED_REWORKED
         case "released":
-            return Result.RELEASED
-        case "false alarm" if result in (Result.HELD, Result.REJECTED):
-            return Result.FALSE_ALARM
+            return PartResult.RELEASED
+        case "false alarm" if result in (PartResult.HELD, PartResult.REJECTED):
+            return PartResult.FALSE_ALARM
     return result
 
 
-def of_visit(visit: FoundPart) -> Result:
+def of_visit(visit: FoundPart) -> PartResult:
     """Return how one visit ended, without what a person has decided since its last entry."""
     if visit.record:
         return by_findings(visit.record.verdict.findings)
     assert visit.closed
-    return Result.RELEASED if visit.closed.released_by else by_verdict(visit.closed.outcome, visit.closed.release)
+    return PartResult.RELEASED if visit.closed.released_by else by_verdict(visit.closed.outcome, visit.closed.release)
 
 
 def newest_decision(visits: Sequence[FoundPart]) -> Logged[Decision] | None:
     return max((visit.decision for visit in visits if visit.decision), key=lambda one: one.seq, default=None)
 
 
-def of_part(visits: Sequence[FoundPart], was_reworked: bool) -> Result:
+def of_part(visits: Sequence[FoundPart], was_reworked: bool) -> PartResult:
     """Return where a part stands now. Its visits are oldest first, and `was_reworked` says whether any had rework."""
     latest, decision = visits[-1], newest_decision(visits)
     result, fate = of_visit(latest), decision.event.fate if decision else None
     if fate == "scrapped":  # this holds for all later visits too
-        return Result.SCRAPPED
-    if result is Result.RELEASED and not (decision and fate == "undecided" and decision.seq > latest.seq):
-        return Result.RELEASED
-    if result is Result.RELEASED and latest.closed:  # taken back after the station had forgotten the part
-        return Result.REJECTED if latest.outcome is Outcome.NOK else Result.HELD
-    was_held = any(of_visit(visit) not in (Result.GOOD, Result.PASSED_UNJUDGED) for visit in visits[:-1])
-    if result in (Result.GOOD, Result.PASSED_UNJUDGED) and (was_reworked or was_held):
-        return Result.REWORKED
+        return PartResult.SCRAPPED
+    if result is PartResult.RELEASED and not (decision and fate == "undecided" and decision.seq > latest.seq):
+        return PartResult.RELEASED
+    if result is PartResult.RELEASED and latest.closed:  # taken back after the station had forgotten the part
+        return PartResult.REJECTED if latest.outcome is Outcome.NOK else PartResult.HELD
+    was_held = any(of_visit(visit) not in (PartResult.GOOD, PartResult.PASSED_UNJUDGED) for visit in visits[:-1])
+    if result in (PartResult.GOOD, PartResult.PASSED_UNJUDGED) and (was_reworked or was_held):
+        return PartResult.REWORKED
     # Work that came after a decision has the last word, and ends a release.
     is_last_word = decision is not None and decision.seq > max([latest.visit, *_record_seqs(latest)])
     return with_fate(result, fate if is_last_word else None)

@@ -28,7 +28,12 @@ class Challenges(Struct, omit_defaults=True):
         """Compare what the station said of the challenge part with what was expected."""
         if not (started := self.started):
             return None
-        got = Outcome.NOK if release is Outcome.NOK else Outcome.OK if outcome is Outcome.WARN else outcome
+        if release is Outcome.NOK:
+            got = Outcome.NOK
+        elif outcome is Outcome.WARN:
+            got = Outcome.OK
+        else:
+            got = outcome
         self.started, self.failed = None, got.value != started.expected
         if not self.failed:
             self.passed_s = self.counted_from_s = now_s

@@ -27,7 +27,7 @@ _ODD_COLOURS = ("amber", "purple", "teal", "pink", "brown")
 _RAMP_FROM = 0.85  # of the usual angle up to the peak
 
 
-class OverlaidCurve(Struct, kw_only=True):
+class PeakAlignedCurve(Struct, kw_only=True):
     """A curve as it is drawn: its peak is at 0 degrees, and its torque is positive."""
 
     chosen: ChosenCurve
@@ -41,10 +41,10 @@ class OverlaidCurve(Struct, kw_only=True):
         return might_be_learned and self.unlikeness > _ODD_SIGMAS
 
 
-def overlaid(search: Search, curves: Sequence[ChosenCurve]) -> list[OverlaidCurve]:
+def overlaid(search: Search, curves: Sequence[ChosenCurve]) -> list[PeakAlignedCurve]:
     """Return those of the curves that can be drawn, in the same order."""
-    drawn: list[OverlaidCurve] = []
-    by_position: dict[str, list[tuple[OverlaidCurve, Floats]]] = defaultdict(list)
+    drawn: list[PeakAlignedCurve] = []
+    by_position: dict[str, list[tuple[PeakAlignedCurve, Floats]]] = defaultdict(list)
     for chosen in curves:
         curve = search.curve(chosen.record.seq)
         if not curve or curve.flaw():
@@ -52,7 +52,7 @@ def overlaid(search: Search, curves: Sequence[ChosenCurve]) -> list[OverlaidCurv
         aligned = curve.aligned
         turned = Curve(angle_deg=aligned.turned_deg - aligned.turned_deg[aligned.peak_at], torque_nm=aligned.torque_nm)
         angle_deg, torque_nm = outline(turned, _DRAWN_SAMPLES)
-        drawn.append(OverlaidCurve(chosen=chosen, angle_deg=angle_deg, torque_nm=torque_nm))
+        drawn.append(PeakAlignedCurve(chosen=chosen, angle_deg=angle_deg, torque_nm=torque_nm))
         by_position[chosen.record.verdict.position].append((drawn[-1], _measures(curve)))
     for own in by_position.values():
         _set_unlikeness(own)
@@ -67,7 +67,7 @@ def _measures(curve: Curve) -> Floats:
     return np.array([aligned.total_deg, aligned.peak_nm, *slices])
 
 
-def _set_unlikeness(curves: list[tuple[OverlaidCurve, Floats]]) -> None:
+def _set_unlikeness(curves: list[tuple[PeakAlignedCurve, Floats]]) -> None:
     """Compare one position's curves with those of them that are, or may become, its good ones."""
     measures = np.array([own for _, own in curves])
     in_question = [one.chosen.is_learned_as_good() or one.chosen.objection is Objection.ALARM for one, _ in curves]
@@ -81,14 +81,14 @@ def _set_unlikeness(curves: list[tuple[OverlaidCurve, Floats]]) -> None:
         curve.unlikeness = distance
 
 
-def oddest(curves: Sequence[OverlaidCurve]) -> list[OverlaidCurve]:
+def oddest(curves: Sequence[PeakAlignedCurve]) -> list[PeakAlignedCurve]:
     """Return the odd curves, the oddest first."""
     return sorted((curve for curve in curves if curve.is_odd()), key=lambda curve: -curve.unlikeness)
 
 
-def overlay_page(stretch: ChosenCurves, curves: Sequence[OverlaidCurve]) -> Html:
+def overlay_page(stretch: ChosenCurves, curves: Sequence[PeakAlignedCurve]) -> Html:
     """Return a whole HTML document with two charts for each position, and a list of all curves."""
-    by_position: dict[str, list[OverlaidCurve]] = defaultdict(list)
+    by_position: dict[str, list[PeakAlignedCurve]] = defaultdict(list)
     for curve in curves:
         by_position[curve.chosen.record.verdict.position].append(curve)
     charts = [
@@ -106,13 +106,13 @@ def overlay_page(stretch: ChosenCurves, curves: Sequence[OverlaidCurve]) -> Html
     )
 
 
-def _row(curve: OverlaidCurve) -> list[str]:
+def _row(curve: PeakAlignedCurve) -> list[str]:
     record = curve.chosen.record
     where = [str(record.seq), record.serial, record.verdict.position, local(record.time_s)]
     return [*where, f"{curve.unlikeness:.1f}", curve.chosen.words(), record.verdict.reasons()]
 
 
-def _charts(curves: Sequence[OverlaidCurve]) -> list[Html]:
+def _charts(curves: Sequence[PeakAlignedCurve]) -> list[Html]:
     """Return one chart of the whole curves, and one of their last part."""
     ramp_from_deg = (1 - _RAMP_FROM) * float(np.median([curve.angle_deg[0] for curve in curves]))
     colours = dict(zip((curve.chosen.record.seq for curve in oddest(curves)), _ODD_COLOURS, strict=False))

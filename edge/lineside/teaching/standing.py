@@ -14,7 +14,7 @@ from lineside.journal.search import Search
 from lineside.reports.printing.words import counted, local
 from lineside.station import model_name
 from lineside.teaching.store import is_training
-from lineside.teaching.stretch import ChosenCurves, ProcessChange, StretchChoice, newest_change, read_stretch
+from lineside.teaching.stretch import ChosenCurves, RedStretch, StretchChoice, newest_change, read_stretch
 from lineside.teaching.subjects import Subject, check_of
 from lineside.teaching.trial import TrialResult, trial_result
 
@@ -34,7 +34,7 @@ class ProgramStanding(Struct, frozen=True, kw_only=True):
     good_curves: int  # among the newest, that could be learned from
     curves_needed: int
     about_curves: list[str]  # sentences
-    change: ProcessChange | None
+    change: RedStretch | None
     active: TaughtModel | None
     on_trial: TaughtModel | None
     trial: TrialResult | None
@@ -125,7 +125,7 @@ def _judged_by(config: Config, subject: Subject, active: TaughtModel | None, con
     return "No model judges its curves."
 
 
-def _standing_change(newest: ChosenCurves, model_sha256: str) -> ProcessChange | None:
+def _standing_change(newest: ChosenCurves, model_sha256: str) -> RedStretch | None:
     """Return the change of the process that the judging model still sees."""
     change = newest_change(newest.curves)
     if not change or change.model_sha256 != model_sha256:

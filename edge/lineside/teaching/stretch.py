@@ -181,7 +181,7 @@ def _seq_of_part(search: Search, subject: Subject, serial: str, newest: bool) ->
     return seqs[0]
 
 
-class ProcessChange(Struct, frozen=True):
+class RedStretch(Struct, frozen=True):
     """A run of bolts that were red in the same way."""
 
     first_seq: int
@@ -190,7 +190,7 @@ class ProcessChange(Struct, frozen=True):
     words: str
 
 
-def newest_change(curves: Sequence[ChosenCurve]) -> ProcessChange | None:
+def newest_change(curves: Sequence[ChosenCurve]) -> RedStretch | None:
     """Return the newest change of the process that a finding on these curves speaks of."""
     reds = [(curve.record, finding) for curve in curves if (finding := _red_finding(curve.record))]
     for place, (record, finding) in reversed(list(enumerate(reds))):
@@ -202,7 +202,7 @@ def newest_change(curves: Sequence[ChosenCurve]) -> ProcessChange | None:
                 one for one in possible if change["since"] in (f"part {one.serial}", f"record {one.verdict.record}")
             ]
             words = f"{change['bolts']} bolts have been red in the same way since {change['since']}: {change['way']}."
-            return ProcessChange((named or possible)[-1].seq, record.seq, finding.model, words)
+            return RedStretch((named or possible)[-1].seq, record.seq, finding.model, words)
     return None
 
 

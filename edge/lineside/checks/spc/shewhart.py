@@ -17,7 +17,7 @@ Kind = Literal["i-mr", "xbar-r", "xbar-s"]
 Sizes = NDArray[np.intp]
 
 
-class Chart(Struct, frozen=True):
+class ControlChart(Struct, frozen=True):
     """One control chart. Each array has a value for each point, since subgroups of another size have other limits."""
 
     name: str
@@ -45,8 +45,8 @@ class Charts(Struct, frozen=True):
     kind: Kind
     mean: float
     sigma: float  # of single values, within subgroups
-    location: Chart
-    spread: Chart
+    location: ControlChart
+    spread: ControlChart
     sizes: Sizes  # the values that each point stands for
 
 
@@ -64,8 +64,8 @@ def individuals(
         "i-mr",
         mean,
         sigma,
-        Chart("individuals", values, mean * ones, sigma * ones),
-        Chart("moving range", ranges, D2[2] * sigma * ones, D3[2] * sigma * ones, floor=0.0),
+        ControlChart("individuals", values, mean * ones, sigma * ones),
+        ControlChart("moving range", ranges, D2[2] * sigma * ones, D3[2] * sigma * ones, floor=0.0),
         (~np.isnan(values)).astype(np.intp),
     )
 
@@ -105,8 +105,10 @@ def subgroups(
         kind,
         mean,
         sigma,
-        Chart("mean", means, np.full(len(starts), mean), sigma / np.sqrt(counts)),
-        Chart("range" if kind == "xbar-r" else "standard deviation", spreads, expected * sigma, scatter * sigma, 0.0),
+        ControlChart("mean", means, np.full(len(starts), mean), sigma / np.sqrt(counts)),
+        ControlChart(
+            "range" if kind == "xbar-r" else "standard deviation", spreads, expected * sigma, scatter * sigma, 0.0
+        ),
         sizes,
     )
 

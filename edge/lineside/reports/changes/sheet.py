@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lineside.journal.found import ResultPage
 from lineside.reports.changes.listing import Change
 from lineside.reports.printing import words
-from lineside.reports.printing.blocks import Block, Column, Facts, Paragraph, Row, Sheet, Table, Toned
+from lineside.reports.printing.blocks import Block, Facts, Paragraph, Row, Sheet, Table, TableColumn, Toned
 
 
 def changes_sheet(found: ResultPage[Change]) -> Sheet:
@@ -20,7 +20,11 @@ def change_blocks(found: ResultPage[Change]) -> Iterator[Block]:
     if not found.items:
         yield Paragraph("Nothing was changed.")
         return
-    yield Table([Column("When"), Column("Who"), Column("What changed", "prose")], list(map(_row, found.items)), "lines")
+    yield Table(
+        [TableColumn("When"), TableColumn("Who"), TableColumn("What changed", "prose")],
+        list(map(_row, found.items)),
+        "lines",
+    )
     if found.total > len(found.items):
         yield Paragraph(f"These are {len(found.items)} of {found.total} changes.", "faint")
 

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from lineside.checks.spc.nelson import Flags
 from lineside.checks.spc.shape import NORMAL, gauge_step
-from lineside.checks.spc.shewhart import Chart
+from lineside.checks.spc.shewhart import ControlChart
 from lineside.core.records import Floats
 from lineside.files.series import Texts
 from lineside.reports.chart.plan import Charted
 from lineside.reports.chart.summary import Summary, value_text
-from lineside.reports.drawing.chart import Chart as Drawing
+from lineside.reports.drawing.chart import Chart
 from lineside.reports.drawing.html import Html
 
 _MAX_DOTS = 400
@@ -42,11 +42,11 @@ def figures(charted: Charted, summary: Summary) -> Iterator[Html]:
 
 
 def _control_chart(
-    charted: Charted, summary: Summary, chart: Chart, signals: Flags, title: str, height: int
-) -> Drawing:
+    charted: Charted, summary: Summary, chart: ControlChart, signals: Flags, title: str, height: int
+) -> Chart:
     """Draw one control chart, with its limits and signals."""
     x_name = "part" if charted.study.charts.kind == "i-mr" else "subgroup"
-    drawing = Drawing(title, x=x_name, y=charted.series.unit, height=height)
+    drawing = Chart(title, x=x_name, y=charted.series.unit, height=height)
     if len(edges := np.flatnonzero(np.diff(charted.study.baseline))) <= _MAX_BASELINE_EDGES:
         for edge in edges.tolist():
             drawing.rule(x=edge + 1.5, label="edge of the baseline")
@@ -58,16 +58,16 @@ def _control_chart(
     return drawing
 
 
-def _single_values(charted: Charted, summary: Summary) -> Drawing:
+def _single_values(charted: Charted, summary: Summary) -> Chart:
     """Draw every value of the subgroups against the drawing's limits."""
-    drawing = Drawing("Each value", x="part", y=charted.series.unit, height=260)
+    drawing = Chart("Each value", x="part", y=charted.series.unit, height=260)
     names = charted.series.ids.repeat(charted.series.values.shape[1])
     _draw_series(drawing, charted.series.values.ravel(), names, summary)
     _draw_limits(drawing, charted, summary, names)
     return drawing
 
 
-def _draw_limits(drawing: Drawing, charted: Charted, summary: Summary, names: Texts) -> None:
+def _draw_limits(drawing: Chart, charted: Charted, summary: Summary, names: Texts) -> None:
     """Draw the drawing's limits, and the values outside them."""
     values, charts = charted.series.values.ravel(), charted.study.charts
     span = max(float(np.nanmax(values)) - float(np.nanmin(values)), 6 * charts.sigma)
@@ -77,7 +77,7 @@ def _draw_limits(drawing: Drawing, charted: Charted, summary: Summary, names: Te
     _draw_dots(drawing, values, charted.outside, names, summary, "red", "outside the drawing")
 
 
-def _draw_series(drawing: Drawing, points: Floats, names: Texts, summary: Summary) -> None:
+def _draw_series(drawing: Chart, points: Floats, names: Texts, summary: Summary) -> None:
     """Draw the points as a line: with dots if they are few, and with local means if they are very many."""
     count, shown = len(points), _extremes(points)
     is_dense = len(shown) < count
@@ -93,7 +93,7 @@ def _draw_series(drawing: Drawing, points: Floats, names: Texts, summary: Summar
 
 
 def _draw_dots(
-    drawing: Drawing, points: Floats, chosen: Flags, names: Texts, summary: Summary, colour: str, label: str
+    drawing: Chart, points: Floats, chosen: Flags, names: Texts, summary: Summary, colour: str, label: str
 ) -> None:
     """Draw the chosen points. Those with a label stand out."""
     places = np.flatnonzero(chosen)
@@ -108,7 +108,7 @@ def _draw_dots(
         )
 
 
-def _draw_steps(drawing: Drawing, line: Floats, colour: str, label: str) -> None:
+def _draw_steps(drawing: Chart, line: Floats, colour: str, label: str) -> None:
     """Draw a limit or the centre, which changes with the size of the subgroup."""
     known = np.flatnonzero(~np.isnan(line))
     changes = known[np.diff(line[known], prepend=np.nan) != 0]
@@ -128,12 +128,12 @@ def _extremes(points: Floats, stretches: int = 1000) -> NDArray[np.intp]:
     return np.unique(np.array([lowest, highest]) + size * np.arange(len(rows)))
 
 
-def _histogram(charted: Charted) -> Drawing:
+def _histogram(charted: Charted) -> Chart:
     values = charted.series.values.ravel()
     present = ~np.isnan(values)
     values, outside = np.clip(values[present], -_FAR, _FAR), charted.outside[present]
     edges = _bar_edges(values, charted.study.charts.sigma)
-    drawing = Drawing("How often each value occurs", x=charted.series.unit, y="count", height=220)
+    drawing = Chart("How often each value occurs", x=charted.series.unit, y="count", height=220)
     drawing.bars(edges, np.histogram(values, edges)[0])
     if outside.any():
         drawing.bars(edges, np.histogram(values[outside], edges)[0], colour="red", label="outside the drawing")

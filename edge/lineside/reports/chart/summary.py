@@ -9,7 +9,7 @@ from msgspec import to_builtins
 
 from lineside.checks.spc.nelson import RULES
 from lineside.checks.spc.shape import NORMAL, TAIL_SHARE
-from lineside.checks.spc.shewhart import Chart
+from lineside.checks.spc.shewhart import ControlChart
 from lineside.core.numbers import format_number
 from lineside.files.left_out import LeftOut
 from lineside.files.series import Series
@@ -88,7 +88,7 @@ def _signals(charted: Charted) -> list[Summary]:
     ]
 
 
-def _chart_lines(chart: Chart, point: int) -> Summary:
+def _chart_lines(chart: ControlChart, point: int) -> Summary:
     """Return a chart's centre line and limits at one point."""
     lines = {"centre": chart.centre, "lcl": chart.lower, "ucl": chart.upper}
     return {"chart": chart.name, **{name: float(line[point]) for name, line in lines.items()}}

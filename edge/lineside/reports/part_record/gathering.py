@@ -20,7 +20,7 @@ from lineside.reports import results
 from lineside.reports.bypasses import BypassFacts, bypass_facts
 from lineside.reports.part_record.operations import in_force, operation
 from lineside.reports.part_record.record import PartRecord, PartVerdict, PartVisit, RaisedAlarm, StationResult
-from lineside.reports.results import Result
+from lineside.reports.results import PartResult
 from lineside.reports.setups import Setups, part_number
 
 # Only a name that a controller never changes has more than these. The newest are kept.
@@ -202,14 +202,14 @@ def _bypasses(search: Search, stay: _Stay, spells: Sequence[timeline.BypassSpell
             yield bypass_facts(spell)
 
 
-def _result(search: Search, stays: Sequence[_Stay]) -> Result | None:
+def _result(search: Search, stays: Sequence[_Stay]) -> PartResult | None:
     """Return where the part stands at a station, given its stays there."""
     counting = [row for stay in stays for row in stay.rows if row.is_part and not row.shape.challenge]
     visits = search.reactions.of_parts(counting)
     if not stays[-1].knows_parts:
         # Nothing says that a later record made an earlier one good, so the worst of them stands.
         alone = [one for one in visits if one.record and one.record.is_measurement]
-        return max((results.of_part([one], False) for one in alone), key=list(Result).index, default=None)
+        return max((results.of_part([one], False) for one in alone), key=list(PartResult).index, default=None)
     visits = sorted((one for one in visits if one.closed), key=lambda one: one.visit)
     if not visits or visits[-1].visit != stays[-1].visit:
         return None

@@ -18,7 +18,7 @@ from lineside.reports.drawing.chart import Chart
 from lineside.reports.drawing.html import Html
 from lineside.reports.part_record.record import CurveOutline, Measured, Operation, PartVisit
 from lineside.reports.printing import words
-from lineside.reports.printing.blocks import Across, Block, Cell, Column, Figures, Row, Table, Toned
+from lineside.reports.printing.blocks import Across, Block, Cell, Figures, Row, Table, TableColumn, Toned
 from lineside.reports.printing.words import OUTCOME_TONES, OUTCOME_WORDS
 
 _ALWAYS_SHOWN = (PEAK_TORQUE, TOTAL_ANGLE)  # of a curve's channels; the others only if they have limits
@@ -81,8 +81,10 @@ def table(visit: PartVisit) -> Table:
         rows.append([str(operation.seq), when, what, values, _outcome(operation)])
         if remarks := _remarks(operation, visit):
             rows.append(Across(remarks))
-    columns = [Column("No.", "number"), Column("Time"), Column("Operation")]
-    return Table([*columns, Column("Values (and the limits in force)", "prose"), Column("Result")], rows, "lines")
+    columns = [TableColumn("No.", "number"), TableColumn("Time"), TableColumn("Operation")]
+    return Table(
+        [*columns, TableColumn("Values (and the limits in force)", "prose"), TableColumn("Result")], rows, "lines"
+    )
 
 
 def _is_worth_showing(value: Measured, operation: Operation) -> bool:

@@ -6,7 +6,7 @@ from lineside.core.events import Decision, Label
 from lineside.core.records import Finding, Outcome
 from lineside.journal.found import Acknowledgement, Logged
 from lineside.reports.bypasses import BypassFacts
-from lineside.reports.results import Result
+from lineside.reports.results import PartResult
 from lineside.reports.setups import ModelFacts
 
 
@@ -115,7 +115,7 @@ class StationResult(Struct, frozen=True):
 
     station: str
     station_title: str
-    result: Result | None  # None while its latest visit has no verdict, and for a challenge part
+    result: PartResult | None  # None while its latest visit has no verdict, and for a challenge part
 
 
 class PartRecord(Struct, frozen=True, kw_only=True):

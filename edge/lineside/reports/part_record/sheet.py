@@ -13,25 +13,25 @@ from lineside.reports.printing.blocks import (
     Block,
     Caution,
     Cell,
-    Column,
     Facts,
     Heading,
     Paragraph,
     Sheet,
     Signatures,
     Table,
+    TableColumn,
     Tone,
     Toned,
 )
 from lineside.reports.printing.words import HASH_CHARS, OUTCOME_TONES, OUTCOME_WORDS
-from lineside.reports.results import RESULT_WORDS, Result
+from lineside.reports.results import RESULT_WORDS, PartResult
 
 _MOST_FINDINGS = 8  # in the banner
-_TONES: dict[Result | None, Tone] = {
-    Result.GOOD: "good",
-    Result.REWORKED: "good",
-    Result.SCRAPPED: "bad",
-    Result.REJECTED: "bad",
+_TONES: dict[PartResult | None, Tone] = {
+    PartResult.GOOD: "good",
+    PartResult.REWORKED: "good",
+    PartResult.SCRAPPED: "bad",
+    PartResult.REJECTED: "bad",
 }  # any other result is in doubt
 
 Line = tuple[int, list[Cell]]  # a row of the history, after the entry's number by which it is sorted
@@ -69,7 +69,11 @@ def _banner(record: PartRecord) -> Banner:
     tones = {_TONES.get(standing.result, "doubt") for standing in record.results}
     if any(visit.verdicts and visit.verdicts[-1].outcome is Outcome.UNJUDGED for visit in latest.values()):
         tones.add("doubt")  # its rework passed while a check was learning
-    tone: Tone = "bad" if "bad" in tones else "doubt" if "doubt" in tones else "good"
+    tone: Tone = "good"
+    if "bad" in tones:
+        tone = "bad"
+    elif "doubt" in tones:
+        tone = "doubt"
     found = [line for number, visit in enumerate(record.visits, 1) for line in _findings(record, visit, number)]
     found.sort(key=lambda line: -list(Outcome).index(line[0]))
     lines = [text for _, text in found[:_MOST_FINDINGS]]
@@ -119,7 +123,7 @@ def _visit(visit: PartVisit) -> Iterator[Block]:
         yield Paragraph("These records stand alone: the station gave no verdict on the part as a whole.", "faint")
     if history := sorted(_history(visit), key=lambda line: line[0]):
         yield Heading("Verdicts, alarms and what people did")
-        columns = [Column("Time"), Column("What", "prose"), Column("Who", "prose")]
+        columns = [TableColumn("Time"), TableColumn("What", "prose"), TableColumn("Who", "prose")]
         yield Table(columns, [row for _, row in history], "lines")
     yield Heading("Operations")
     yield operation_sheet.table(visit) if visit.operations else Paragraph("None.")

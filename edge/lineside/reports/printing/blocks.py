@@ -66,7 +66,7 @@ class Tiles(Struct, frozen=True):
     tiles: list[Tile]
 
 
-class Column(Struct, frozen=True):
+class TableColumn(Struct, frozen=True):
     name: str
     kind: Literal["prose", "short", "number"] = "short"  # only prose is broken into lines
 
@@ -84,7 +84,7 @@ Row = list[Cell] | Across
 class Table(Struct, frozen=True):
     """A column that is empty in every row is left out."""
 
-    columns: list[Column]
+    columns: list[TableColumn]
     rows: list[Row]
     # On a narrow screen each row can become a card with the columns' names, or just lines if its cells need no names.
     on_a_phone: Literal["table", "cards", "lines"] = "cards"

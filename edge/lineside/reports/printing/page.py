@@ -3,7 +3,7 @@
 from lineside.reports.drawing import html
 from lineside.reports.drawing.html import Html, tag
 from lineside.reports.printing import blocks
-from lineside.reports.printing.blocks import Across, Bar, Block, Cell, Column, Row, Sheet, Table, Toned
+from lineside.reports.printing.blocks import Across, Bar, Block, Cell, Row, Sheet, Table, TableColumn, Toned
 
 _COLOURS = {"plain": "ink", "faint": "faint", "good": "green", "doubt": "amber", "bad": "red"}
 _MOST_ROWS_KEPT_TOGETHER = 8  # on one printed page
@@ -112,7 +112,7 @@ def _table(table: Table) -> Html:
     )
 
 
-def _row(row: Row, columns: list[Column]) -> Html:
+def _row(row: Row, columns: list[TableColumn]) -> Html:
     if isinstance(row, Across):
         whole = tag("td", _cell(row.lines, is_prose=True), colspan=len(columns), class_="prose")
         return tag("tr", whole, class_="caption" if row.is_caption else "remarks")

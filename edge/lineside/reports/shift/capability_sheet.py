@@ -11,7 +11,7 @@ from lineside.config.shifts import Shift
 from lineside.core.numbers import format_number
 from lineside.reports.chart.verdict import index_text
 from lineside.reports.printing import words
-from lineside.reports.printing.blocks import Across, Block, Cell, Column, Heading, Paragraph, Row, Table, Toned
+from lineside.reports.printing.blocks import Across, Block, Cell, Heading, Paragraph, Row, Table, TableColumn, Toned
 from lineside.reports.shift.characteristics import Characteristic
 
 _FOR_NORMAL_VALUES = (
@@ -41,8 +41,8 @@ def capability_blocks(characteristics: Sequence[Characteristic], shift: Shift) -
             if series_of_stream[_stream(one)] > 1:
                 span = words.span_in(shift, one.since_s, one.until_s)
                 rows.append(Across([Toned(f"{span}, after {one.begins_with}" if one.begins_with else span, "faint")]))
-    columns = [Column("Program"), Column("Position"), Column("Limits")]
-    yield Table([*columns, *(Column(name, "number") for name in _FIGURES), Column("Method", "number")], rows)
+    columns = [TableColumn("Program"), TableColumn("Position"), TableColumn("Limits")]
+    yield Table([*columns, *(TableColumn(name, "number") for name in _FIGURES), TableColumn("Method", "number")], rows)
     notes = " ".join(f"({number}) {method}." for number, method in enumerate(methods, 1))
     yield Paragraph(f"{notes} A Ppk below {CAPABLE} is marked with *. Rejected and repeated attempts count.", "faint")
 

@@ -18,7 +18,7 @@ from lineside.journal.found import FoundPart
 from lineside.journal.loading import StoredShape
 from lineside.journal.visits import visits_of_serials
 from lineside.reports import results
-from lineside.reports.results import Result
+from lineside.reports.results import PartResult
 from lineside.reports.setups import part_number
 from lineside.reports.shift.scope import Scope
 
@@ -33,16 +33,16 @@ class PartFigures(Struct, kw_only=True):
     first_pass: int = 0  # passed at their first visit, with no rework
     not_fully_judged: int = 0  # of those, since a check was learning or only recording
     first_pass_yield: float | None = None  # from 0 to 1; None if no part was judged
-    results: dict[Result, int] = {}  # where they stand now; these add up to `parts`
+    results: dict[PartResult, int] = {}  # where they stand now; these add up to `parts`
 
-    def add(self, first_result: Result, result: Result, count: int) -> None:
+    def add(self, first_result: PartResult, result: PartResult, count: int) -> None:
         """Count parts, by how their first visit went and by where they stand now."""
         self.parts += count
         self.results[result] = self.results.get(result, 0) + count
         # To leave these out would not be neutral: meanwhile the other checks went on rejecting parts.
-        if first_result is Result.PASSED_UNJUDGED:
+        if first_result is PartResult.PASSED_UNJUDGED:
             self.not_fully_judged += count
-        if first_result in (Result.GOOD, Result.PASSED_UNJUDGED):
+        if first_result in (PartResult.GOOD, PartResult.PASSED_UNJUDGED):
             self.first_pass += count
         self.first_pass_yield = self.first_pass / self.parts if self.parts > self.not_fully_judged else None
 
@@ -62,8 +62,8 @@ class _Alike(NamedTuple):
 
     config: str  # the SHA-256 of the one in force at their first visit
     variant: str
-    first_result: Result
-    result: Result
+    first_result: PartResult
+    result: PartResult
 
 
 def production(scope: Scope) -> Production:
@@ -92,15 +92,15 @@ def production(scope: Scope) -> Production:
     )
 
 
-def _first_result(by_station: Result, result: Result) -> Result:
+def _first_result(by_station: PartResult, result: PartResult) -> PartResult:
     """Return how a part's only visit went. What a person has scrapped or reworked was not good after all."""
-    return result if result in (Result.SCRAPPED, Result.MARKED_REWORKED) else by_station
+    return result if result in (PartResult.SCRAPPED, PartResult.MARKED_REWORKED) else by_station
 
 
 def _of_part(scope: Scope, visits: Sequence[FoundPart]) -> _Alike:
     first, had_rework = visits[0], [results.had_rework(scope.search, visit) for visit in visits]
     result = results.of_part(visits, any(had_rework))
-    first_result = Result.REWORKED if had_rework[0] else results.of_visit(first)
+    first_result = PartResult.REWORKED if had_rework[0] else results.of_visit(first)
     if len(visits) == 1:
         first_result = _first_result(first_result, result)
     return _Alike(

@@ -16,7 +16,7 @@ from lineside.journal.timeline import BypassSpell
 from lineside.journal.visits import counter_moved, newest_entries
 from lineside.reports import results
 from lineside.reports.bypasses import BypassFacts, bypass_facts
-from lineside.reports.results import Result
+from lineside.reports.results import PartResult
 from lineside.reports.shift.scope import MAX_LISTED, Scope
 
 _CHALLENGE_KINDS = ("challenge", "challenge-cancelled", "challenge-ended")
@@ -76,7 +76,7 @@ def _run(
 class BypassedPart(Struct, frozen=True):
     serial: str
     visit: int  # or the number of a record that stands alone
-    result: Result  # by the station's own verdict on that visit
+    result: PartResult  # by the station's own verdict on that visit
 
 
 class BypassReport(Struct, frozen=True, kw_only=True):
@@ -96,16 +96,16 @@ def bypass_report(scope: Scope, spell: BypassSpell) -> BypassReport:
     by_part: dict[str | int, BypassedPart] = {}
     for part in _built_in(scope, spell):
         key = serial_key(part.serial) if part.serial and part.closed else part.visit
-        if key not in by_part or by_part[key].result is Result.GOOD:  # a visit that was not good is the one to show
+        if key not in by_part or by_part[key].result is PartResult.GOOD:  # a visit that was not good is the one to show
             by_part[key] = _bypassed(part)
-    parts = sorted(by_part.values(), key=lambda part: (part.result is Result.GOOD, part.visit))
+    parts = sorted(by_part.values(), key=lambda part: (part.result is PartResult.GOOD, part.visit))
     standing = _standing_at(scope, spell.began.seq) if held.since_s >= scope.period.since_s else None
-    is_news = standing and standing.result is not Result.GOOD and standing not in parts
+    is_news = standing and standing.result is not PartResult.GOOD and standing not in parts
     return BypassReport(
         bypass=bypass_facts(spell),
         duration_s=max(min(held.until_s, scope.period.until_s) - max(held.since_s, scope.period.since_s), 0),
         parts=len(parts),
-        not_good=sum(part.result is not Result.GOOD for part in parts),
+        not_good=sum(part.result is not PartResult.GOOD for part in parts),
         listed=parts[:MAX_LISTED],
         held_at_its_start=standing if is_news else None,
     )

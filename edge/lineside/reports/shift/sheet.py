@@ -9,7 +9,6 @@ from lineside.reports.printing import words
 from lineside.reports.printing.blocks import (
     Block,
     Caution,
-    Column,
     Facts,
     Heading,
     Paragraph,
@@ -17,6 +16,7 @@ from lineside.reports.printing.blocks import (
     Sheet,
     Signatures,
     Table,
+    TableColumn,
     Toned,
 )
 from lineside.reports.shift.report import ShiftReport, StationReport
@@ -86,7 +86,9 @@ def _overview(stations: Sequence[StationReport]) -> Table:
         ]
         for station in stations
     ]
-    return Table([Column("Station"), Column("Part number"), *(Column(name, "number") for name in figures)], rows)
+    return Table(
+        [TableColumn("Station"), TableColumn("Part number"), *(TableColumn(name, "number") for name in figures)], rows
+    )
 
 
 def _not_fully_judged(station: StationReport) -> list[Toned]:

@@ -10,17 +10,17 @@ from lineside.reports.printing.blocks import (
     Bar,
     Block,
     Caution,
-    Column,
     Heading,
     Paragraph,
     Row,
     Table,
+    TableColumn,
     Tile,
     Tiles,
     Toned,
 )
 from lineside.reports.printing.words import OUTCOME_WORDS, counted
-from lineside.reports.results import RESULT_WORDS, Result
+from lineside.reports.results import RESULT_WORDS, PartResult
 from lineside.reports.shift.alarms import AlarmFigures
 from lineside.reports.shift.capability_sheet import capability_blocks
 from lineside.reports.shift.not_judging import NotJudging
@@ -58,17 +58,17 @@ def _tiles(station: StationReport) -> Tiles:
     if total.not_fully_judged:
         first_pass += f", but {total.not_fully_judged} not fully judged"
 
-    def standing(*results: Result) -> str:
+    def standing(*results: PartResult) -> str:
         return str(sum(total.results.get(result, 0) for result in results))
 
     return Tiles(
         [
             Tile("Records" if 0 < total.parts == station.production.lone_records else "Parts", str(total.parts)),
             Tile("First-pass yield", yield_text(total), first_pass),
-            Tile("Reworked", standing(Result.REWORKED, Result.MARKED_REWORKED)),
-            Tile("Scrapped", standing(Result.SCRAPPED)),
-            Tile("Released", standing(Result.RELEASED), "by a person"),
-            Tile("Undecided", standing(Result.REJECTED, Result.HELD), "rejected or not judged"),
+            Tile("Reworked", standing(PartResult.REWORKED, PartResult.MARKED_REWORKED)),
+            Tile("Scrapped", standing(PartResult.SCRAPPED)),
+            Tile("Released", standing(PartResult.RELEASED), "by a person"),
+            Tile("Undecided", standing(PartResult.REJECTED, PartResult.HELD), "rejected or not judged"),
             Tile("Not judging", words.duration(station.not_judging.duration_s, coarse=True)),
         ]
     )
@@ -83,7 +83,7 @@ def _parts(station: StationReport) -> Iterator[Block]:
     built = station.production
     remarks = []
     if built.total.parts:
-        results = [result for result in Result if result in built.total.results]
+        results = [result for result in PartResult if result in built.total.results]
         names = ["Parts", "First-pass yield", *(capitalised(RESULT_WORDS[result]) for result in results)]
         rows: list[Row] = [
             [
@@ -94,7 +94,7 @@ def _parts(station: StationReport) -> Iterator[Block]:
             ]
             for figures in built.by_part_number
         ]
-        yield Table([Column("Part number"), *(Column(name, "number") for name in names)], rows)
+        yield Table([TableColumn("Part number"), *(TableColumn(name, "number") for name in names)], rows)
     if built.lone_records:
         remarks.append(f"{counted(built.lone_records, 'record')} belonged to no part, and each counts as one.")
     if built.repeat_visits:
@@ -131,8 +131,8 @@ def _alarms(figures: AlarmFigures) -> Iterator[Block]:
                 words.percent(so_far / figures.alarms),
             ]
         )
-    columns = [Column("Cause", "prose"), Column("Alarms", "number"), Column("")]
-    yield Table([*columns, Column("Cumulative", "number")], rows, "table")
+    columns = [TableColumn("Cause", "prose"), TableColumn("Alarms", "number"), TableColumn("")]
+    yield Table([*columns, TableColumn("Cumulative", "number")], rows, "table")
 
     sentences = [f"Acknowledged: {figures.acknowledged} of {figures.alarms}."]
     if figures.median_to_acknowledge_s is not None and figures.longest_to_acknowledge_s is not None:
@@ -160,7 +160,9 @@ def _not_judging(lost: NotJudging, shift: Shift) -> Iterator[Block]:
         rows.append([reason.words, when, words.duration(reason.duration_s)])
     if len(rows) > 1:
         rows.append(["In all, with overlaps counted once", "", words.duration(lost.duration_s)])
-    yield Table([Column("Why", "prose"), Column("When", "prose"), Column("For", "number")], rows, "table")
+    yield Table(
+        [TableColumn("Why", "prose"), TableColumn("When", "prose"), TableColumn("For", "number")], rows, "table"
+    )
 
 
 def _bypasses(reports: Sequence[BypassReport], shift: Shift) -> Iterator[Block]:
@@ -178,8 +180,8 @@ def _bypasses(reports: Sequence[BypassReport], shift: Shift) -> Iterator[Block]:
         ]
         for report in reports[:MAX_LISTED]
     ]
-    columns = [Column("When"), Column("In this shift"), Column("By"), Column("Reason", "prose")]
-    yield Table([*columns, Column("Parts built meanwhile", "prose")], rows)
+    columns = [TableColumn("When"), TableColumn("In this shift"), TableColumn("By"), TableColumn("Reason", "prose")]
+    yield Table([*columns, TableColumn("Parts built meanwhile", "prose")], rows)
     yield from _more(len(reports))
 
 
@@ -189,7 +191,7 @@ def _bypassed_parts(report: BypassReport) -> list[str | Toned]:
 
     lines: list[str | Toned] = [f"{counted(report.parts, 'part')}, {report.not_good} not good"]
     not_good = report.listed[: report.not_good]
-    for result in Result:
+    for result in PartResult:
         if names := [name(part) for part in not_good if part.result is result]:
             lines.append(Toned(f"{RESULT_WORDS[result]}: {', '.join(names)}", "bad"))
     good = report.listed[report.not_good :][:_MOST_GOOD_PARTS]
@@ -218,8 +220,14 @@ def _challenges(runs: Sequence[ChallengeRun], shift: Shift) -> Iterator[Block]:
         ]
         for run in runs[:MAX_LISTED]
     ]
-    columns = [Column("When"), Column("By"), Column("Part", "prose"), Column("Expected"), Column("Got")]
-    yield Table([*columns, Column("Result")], rows)
+    columns = [
+        TableColumn("When"),
+        TableColumn("By"),
+        TableColumn("Part", "prose"),
+        TableColumn("Expected"),
+        TableColumn("Got"),
+    ]
+    yield Table([*columns, TableColumn("Result")], rows)
     yield from _more(len(runs))
 
 
@@ -250,7 +258,16 @@ def _decisions(station: StationReport, shift: Shift) -> Iterator[Block]:
         ]
         for one in sorted(releases_first[:MAX_LISTED], key=lambda one: one.seq)
     ]
-    yield Table([Column("When"), Column("Part"), Column("Decision"), Column("By"), Column("Reason", "prose")], rows)
+    yield Table(
+        [
+            TableColumn("When"),
+            TableColumn("Part"),
+            TableColumn("Decision"),
+            TableColumn("By"),
+            TableColumn("Reason", "prose"),
+        ],
+        rows,
+    )
     yield from _more(len(station.decisions))
 
 

@@ -25,8 +25,8 @@ from lineside.daemon.web.views.part import challenge_said
 from lineside.daemon.web.views.rows import decision_words
 from lineside.daemon.web.views.words import (
     OUTCOME_WORDS,
-    Link,
     Said,
+    ViewLink,
     joined,
     moment,
     part_link,
@@ -61,7 +61,7 @@ class Action(Struct, frozen=True):
     station: str
     who: str
     said: Said
-    links: list[Link]
+    links: list[ViewLink]
 
 
 class Activity(Struct, frozen=True, kw_only=True):
@@ -127,7 +127,7 @@ def _covered(context: ViewContext, ack: Entry) -> str:
     return "the alarms"
 
 
-def _parts_of_bypass(context: ViewContext, entry: Entry, bypass: Bypass) -> list[Link]:
+def _parts_of_bypass(context: ViewContext, entry: Entry, bypass: Bypass) -> list[ViewLink]:
     """Return links to the parts that a bypass may have let out, up to the moment at which it really ended."""
     journal, station = context.journal, entry.station
     following = journal.rows(kinds=_KINDS["Bypasses"], station=station, after=entry.seq, limit=1)
@@ -135,13 +135,13 @@ def _parts_of_bypass(context: ViewContext, entry: Entry, bypass: Bypass) -> list
     links = []
     if period.since_s < period.until_s:
         query = {"station": station, "since": f"@{period.since_s!r}", "until": f"@{period.until_s!r}"}
-        links.append(Link("Parts meanwhile", "parts", query))
+        links.append(ViewLink("Parts meanwhile", "parts", query))
     # The part that stood at the station may have had its verdict earlier, and is often what the bypass was for.
     before = journal.rows(kinds=["part-opened"], station=station, through=entry.seq, newest_first=True, limit=1)
     for opened, _ in before:
         if isinstance(opened.event, PartOpened) and opened.event.counter is not None:
             link = part_link(opened.event.part, opened.seq)
-            links.append(Link(f"At the station then: {link.words}", link.view, link.query))
+            links.append(ViewLink(f"At the station then: {link.words}", link.view, link.query))
     return links
 
 

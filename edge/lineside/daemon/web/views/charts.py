@@ -23,7 +23,7 @@ from lineside.core.records import Finding, Outcome, Reading, channel_words, prog
 from lineside.core.text import capitalised
 from lineside.daemon.web.views.context import ViewContext
 from lineside.daemon.web.views.rows import channel_name
-from lineside.daemon.web.views.words import Link, Said, joined, position_words, program_words, shown_position
+from lineside.daemon.web.views.words import Said, ViewLink, joined, position_words, program_words, shown_position
 from lineside.journal.loading import StoredRow
 from lineside.reports.printing.words import counted
 from lineside.reports.printing.words import limits as limits_words
@@ -38,7 +38,7 @@ _RELEARNS_LOOKED_AT = 200
 Mark = Literal["ok", "warn", "nok", "unjudged", "other"]  # "other": the record was rejected for something else
 
 
-class Characteristic(NamedTuple):
+class ChartSubject(NamedTuple):
     """What one chart is of."""
 
     source: str
@@ -73,7 +73,7 @@ class RelearnOffer(Struct, frozen=True):
     words: str
 
 
-class Chart(Struct, kw_only=True):
+class PageChart(Struct, kw_only=True):
     key: str
     title: str
     about: str  # its program and position
@@ -91,7 +91,7 @@ class Chart(Struct, kw_only=True):
     indices: list[Said] = []
     notes: list[str] = []
     relearn: RelearnOffer | None = None
-    link: Link | None = None
+    link: ViewLink | None = None
 
 
 def stored_rows(context: ViewContext, seqs: Sequence[int]) -> Iterator[StoredRow]:
@@ -123,7 +123,7 @@ def mark_of(findings: Sequence[Finding]) -> Mark:
     return marks.get(worst(said), "ok")
 
 
-def relearns(context: ViewContext, of: Characteristic) -> list[Entry]:
+def relearns(context: ViewContext, of: ChartSubject) -> list[Entry]:
     """Return the latest times that a person said this characteristic starts anew, newest first."""
     station = context.config.station_of(of.source)
     checks = context.config.stations[station].checks if station else ()
@@ -140,7 +140,7 @@ def relearns(context: ViewContext, of: Characteristic) -> list[Entry]:
 
 def chart_of(
     key: str, title: str, about: str, y_name: str, points: Sequence[ChartPoint], lines: Sequence[ChartLine]
-) -> Chart:
+) -> PageChart:
     """Return a chart of these points, with a scale that takes in all lines but limits that lie far away."""
     values = [point.value for point in points]
     near = [*values, *(line.value for line in lines if line.style in ("control", "centre"))]
@@ -151,7 +151,7 @@ def chart_of(
     margin = _MARGIN * (high - low) or abs(high) / 100 or 1
     spans_days = bool(points) and time.localtime(points[0].time_s)[:3] != time.localtime(points[-1].time_s)[:3]
     time_format = "%m-%d %H:%M" if spans_days else "%H:%M:%S"
-    return Chart(
+    return PageChart(
         key=key,
         title=title,
         about=about,
@@ -167,18 +167,18 @@ def chart_of(
     )
 
 
-def about_words(context: ViewContext, of: Characteristic) -> str:
+def about_words(context: ViewContext, of: ChartSubject) -> str:
     return joined(program_words(of.program), position_words(shown_position(context.config, of.source, of.position)))
 
 
 def channel_chart(
     context: ViewContext,
-    of: Characteristic,
+    of: ChartSubject,
     points: Sequence[ChartPoint],
     config: Config | None,
     control: LimitPair = NO_LIMITS,
     centre: float | None = None,
-) -> Chart:
+) -> PageChart:
     """Return a channel's chart, with the limits that this configuration gives it."""
     drawing = drawing_limits(config, *of) if config else NO_LIMITS
     warning = warning_limits(config, *of) if config else NO_LIMITS
@@ -222,7 +222,7 @@ def _short_name(channel: str) -> str:
     return channel_words(channel).replace("_", " ")
 
 
-def add_capability(chart: Chart, values: Sequence[float], limits: LimitPair, are_in_a_row: bool = True) -> None:
+def add_capability(chart: PageChart, values: Sequence[float], limits: LimitPair, are_in_a_row: bool = True) -> None:
     """Give the chart its indices and their method. Cp and Cpk need values that follow one another."""
     if limits == NO_LIMITS:
         return

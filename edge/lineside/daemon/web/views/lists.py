@@ -13,7 +13,7 @@ from lineside.core.records import Outcome
 from lineside.daemon.web.views.context import Query, ViewContext
 from lineside.daemon.web.views.filters import chosen
 from lineside.daemon.web.views.rows import ListRow, alarm_row, find_part, part_row, record_row
-from lineside.daemon.web.views.words import Link
+from lineside.daemon.web.views.words import ViewLink
 from lineside.journal.finder import MAX_SEQ
 from lineside.journal.format import PART_KINDS, RECORD_KINDS
 from lineside.journal.found import FoundAlarm
@@ -117,4 +117,4 @@ def _with_its_run(row: ListRow, found: FoundAlarm) -> ListRow:
     query = {"source": alarm.source, "program": alarm.program, "outcome": "not-ok", "since": f"@{alarm.time_s!r}"}
     if found.ended and found.ended.time_s > alarm.time_s:
         query["until"] = f"@{found.ended.time_s!r}"
-    return replace(row, more=Link("All records of this warning", "records", query))
+    return replace(row, more=ViewLink("All records of this warning", "records", query))

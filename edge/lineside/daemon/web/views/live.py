@@ -11,12 +11,12 @@ from lineside.core.numbers import format_number
 from lineside.core.records import Outcome, program_key
 from lineside.core.status import CheckStatus, StationStatus
 from lineside.daemon.web.views import charts
-from lineside.daemon.web.views.charts import Characteristic, Chart, ChartLine, ChartPoint, LegendEntry, RelearnOffer
+from lineside.daemon.web.views.charts import ChartLine, ChartPoint, ChartSubject, LegendEntry, PageChart, RelearnOffer
 from lineside.daemon.web.views.context import Query, ViewContext
 from lineside.daemon.web.views.curves import CurvePlot, curve_plot
 from lineside.daemon.web.views.rows import ListRow, record_row
 from lineside.daemon.web.views.scores import alarm_level, scale_of, score_words, summary_of
-from lineside.daemon.web.views.words import OUTCOME_WORDS, Link, Said, near_moment
+from lineside.daemon.web.views.words import OUTCOME_WORDS, Said, ViewLink, near_moment
 from lineside.journal.format import RECORD_KINDS
 from lineside.journal.selection import Selection
 
@@ -35,7 +35,7 @@ class CurvePanel(Struct, frozen=True):
 
 class Panels(Struct, frozen=True):
     curves: list[CurvePanel]
-    charts: list[Chart]
+    charts: list[PageChart]
 
 
 def panels(context: ViewContext, query: Query) -> Panels:
@@ -93,16 +93,16 @@ def _standing_alarm(station: StationStatus, checks: Collection[str]) -> Alarm | 
     return max(own, key=lambda alarm: alarm.number, default=None)
 
 
-def _in_focus(context: ViewContext, alarm: Alarm | None, source: str, channel: str) -> Characteristic:
+def _in_focus(context: ViewContext, alarm: Alarm | None, source: str, channel: str) -> ChartSubject:
     """Return the program and the position to chart: those of a standing alarm, or else of the latest record."""
     if alarm:
-        return Characteristic(source, channel, alarm.program, alarm.position)
+        return ChartSubject(source, channel, alarm.program, alarm.position)
     latest = _newest(context, Selection(source=source, channel=channel or None, measurements_only=True), 1)
     verdict = next((row.verdict for row in context.journal.stored_rows(latest)), None)
-    return Characteristic(source, channel, verdict.program if verdict else "", verdict.position if verdict else "")
+    return ChartSubject(source, channel, verdict.program if verdict else "", verdict.position if verdict else "")
 
 
-def _channel_chart(context: ViewContext, station: StationStatus, source: str, channel: str) -> Chart:
+def _channel_chart(context: ViewContext, station: StationStatus, source: str, channel: str) -> PageChart:
     checks = [check for check in station.checks if source in check.sources and check.channel == channel]
     names = [check.name for check in checks]
     of = _in_focus(context, _standing_alarm(station, names), source, channel)
@@ -121,11 +121,11 @@ def _channel_chart(context: ViewContext, station: StationStatus, source: str, ch
     chart.key = f"{source}\n{channel}"  # the same panel, whichever position it shows
     chart.drift_from = _onset(station, names, of, points)
     chart.relearn = _relearn_offer(context, checks, of)
-    chart.link = Link("All trends", "trends", {"source": source, "channel": channel, "program": of.program})
+    chart.link = ViewLink("All trends", "trends", {"source": source, "channel": channel, "program": of.program})
     return chart
 
 
-def _onset(station: StationStatus, checks: Collection[str], of: Characteristic, points: list[ChartPoint]) -> int | None:
+def _onset(station: StationStatus, checks: Collection[str], of: ChartSubject, points: list[ChartPoint]) -> int | None:
     """Return the point at which a standing drift began, or the first if that was earlier."""
     for drift in station.drifts:
         if drift.finding.name in checks and program_key(drift.program) == program_key(of.program) and points:
@@ -139,7 +139,7 @@ def _onset(station: StationStatus, checks: Collection[str], of: Characteristic, 
     return None
 
 
-def _relearn_offer(context: ViewContext, checks: list[CheckStatus], of: Characteristic) -> RelearnOffer | None:
+def _relearn_offer(context: ViewContext, checks: list[CheckStatus], of: ChartSubject) -> RelearnOffer | None:
     for check in checks:
         if summary_of(check, of.program, of.position).get("learns_baseline"):
             title = context.titles.check(context.config.station_of(of.source), check.name)
@@ -147,7 +147,7 @@ def _relearn_offer(context: ViewContext, checks: list[CheckStatus], of: Characte
     return None
 
 
-def _score_chart(context: ViewContext, station_name: str, check: CheckStatus) -> Chart | None:
+def _score_chart(context: ViewContext, station_name: str, check: CheckStatus) -> PageChart | None:
     station = context.status.stations[station_name]
     of = _in_focus(context, _standing_alarm(station, [check.name]), check.sources[-1], "")
     if not check.positions:  # it scores all positions as one run

@@ -15,9 +15,9 @@ from lineside.core.text import capitalised
 from lineside.daemon.web.views import advice
 from lineside.daemon.web.views.words import (
     PLC_WORDS,
-    Link,
     Said,
     Tone,
+    ViewLink,
     finding_said,
     joined,
     near_moment,
@@ -42,7 +42,7 @@ class LampReason(Struct, frozen=True):
     subject: str
     said: Said
     detail: str = ""  # in small print
-    link: Link | None = None
+    link: ViewLink | None = None
 
 
 class PositionTile(Struct, frozen=True):
@@ -50,19 +50,19 @@ class PositionTile(Struct, frozen=True):
     state: Said
     is_next: bool
     attempts: str  # "2 attempts", if it took more than one
-    link: Link | None
+    link: ViewLink | None
 
 
-class PositionGroup(Struct, frozen=True):
+class TileGroup(Struct, frozen=True):
     title: str
     tiles: list[PositionTile]
 
 
 class PartNow(Struct, frozen=True, kw_only=True):
-    link: Link
+    link: ViewLink
     about: str
     visit: int
-    groups: list[PositionGroup]
+    groups: list[TileGroup]
     next_step: Said
     held_for: list[str]
     plc: Said | None
@@ -195,7 +195,7 @@ def _alarm_reasons(station: StationStatus, config: Config, titles: Titles, name:
     newest = others[: max(_ALARMS_NAMED - len(reasons), 1)]
     reasons += [alarm_reason(alarm, config, titles) for alarm in newest]
     if more := station.latched_count - named_alarms - len(newest):
-        link = Link("Show all", "alarms", {"station": name, "state": "standing"})
+        link = ViewLink("Show all", "alarms", {"station": name, "state": "standing"})
         reasons.append(LampReason("", Said(f"And {counted(more, 'more alarm')}."), link=link))
     return reasons
 
@@ -301,9 +301,9 @@ def _part(
     to_do = [position for position in part.positions if position.state == "to do"]
     is_decided = part.released_by or part.scrapped_by
     next_position = None if is_decided else next(iter([*wrong, *to_do]), None)
-    groups: dict[str, PositionGroup] = {}
+    groups: dict[str, TileGroup] = {}
     for position in part.positions:
-        group = groups.setdefault(position.source, PositionGroup(titles.device(position.source), []))
+        group = groups.setdefault(position.source, TileGroup(titles.device(position.source), []))
         is_bolt = position.source in config.sources and config.sources[position.source].gives == "curves"
         group.tiles.append(_tile(position, is_bolt, position is next_position))
     tone: Tone = "ok" if part.release is Outcome.OK else "plain"

@@ -10,12 +10,12 @@ from lineside.core.events import ChallengeEnded, Decision, Entry, Label, PartClo
 from lineside.core.records import LOOSENING, TIGHTENING, Outcome
 from lineside.core.text import capitalised
 from lineside.daemon.web.views.context import Query, ViewContext
-from lineside.daemon.web.views.now import PositionGroup, PositionTile
+from lineside.daemon.web.views.now import PositionTile, TileGroup
 from lineside.daemon.web.views.rows import ListRow, decision_words, part_row, plc_words, record_row
 from lineside.daemon.web.views.words import (
     OUTCOME_WORDS,
-    Link,
     Said,
+    ViewLink,
     badge,
     finding_said,
     joined,
@@ -36,11 +36,11 @@ _SMALL_CURVES = 100  # the newest records of a part that are drawn, besides thos
 
 class Matches(Struct, frozen=True, kw_only=True):
     heading: str
-    links: list[Link]
+    links: list[ViewLink]
     total: int
-    only: Link | None  # where there is no doubt what was meant
+    only: ViewLink | None  # where there is no doubt what was meant
     next_offset: int | None
-    record: Link | None  # if the text is a record's number
+    record: ViewLink | None  # if the text is a record's number
 
 
 class Happening(Struct, frozen=True):
@@ -50,7 +50,7 @@ class Happening(Struct, frozen=True):
 
 class Visit(Struct, frozen=True, kw_only=True):
     row: ListRow
-    groups: list[PositionGroup]
+    groups: list[TileGroup]
 
 
 class PartShown(Struct, frozen=True, kw_only=True):
@@ -143,7 +143,7 @@ def _visit_under_way(context: ViewContext, station: str, visit: int, records: Se
     return Visit(row=row, groups=_positions(context, visit, records))
 
 
-def _positions(context: ViewContext, visit: int, records: Sequence[FoundRecord]) -> list[PositionGroup]:
+def _positions(context: ViewContext, visit: int, records: Sequence[FoundRecord]) -> list[TileGroup]:
     """Return each position that was worked on in this visit, as its last record left it."""
     last: dict[str, dict[tuple[str, ...], FoundRecord]] = {}
     for record in records:
@@ -151,7 +151,7 @@ def _positions(context: ViewContext, visit: int, records: Sequence[FoundRecord])
         if record.visit == visit and verdict.position and record.operation in ("", TIGHTENING, LOOSENING):
             last.setdefault(verdict.source, {})[verdict.position, *_own_channel(context, record)] = record
     return [
-        PositionGroup(context.titles.device(source), [_tile(key[-1], record) for key, record in positions.items()])
+        TileGroup(context.titles.device(source), [_tile(key[-1], record) for key, record in positions.items()])
         for source, positions in last.items()
     ]
 

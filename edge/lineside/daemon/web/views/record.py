@@ -64,7 +64,11 @@ def _value(context: ViewContext, found: FoundRecord, channel: str, config: Confi
         return ValueShown(name, Said(value), "")
     drawing, warning = limits_in(config, found.verdict, channel)
     number, unit = found.numbers[channel], found.units[channel]
-    tone: Tone = "nok" if drawing.excludes(number) else "warn" if warning.excludes(number) else "plain"
+    tone: Tone = "plain"
+    if drawing.excludes(number):
+        tone = "nok"
+    elif warning.excludes(number):
+        tone = "warn"
     warns = limits_words(warning, unit)
     return ValueShown(
         name, Said(value, tone), joined(limits_words(drawing, unit), f"warning: {warns}" if warns else "")

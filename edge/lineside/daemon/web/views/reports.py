@@ -12,7 +12,7 @@ from lineside.core.errors import UserError
 from lineside.core.text import capitalised
 from lineside.daemon.web.views.context import Query, ViewContext
 from lineside.daemon.web.views.filters import Option
-from lineside.daemon.web.views.words import Link
+from lineside.daemon.web.views.words import ViewLink
 from lineside.reports.printing.words import counted
 
 _EARLIEST_YEAR, _LATEST_YEAR = 1971, 9998  # the days before and after must be dates too
@@ -26,8 +26,8 @@ class ShiftChoice(Struct, frozen=True, kw_only=True):
     shift: str
     shifts: list[Option]  # of that day
     stations: list[Option]
-    earlier: Link
-    later: Link | None
+    earlier: ViewLink
+    later: ViewLink | None
 
 
 class ChangesPage(Struct, frozen=True):
@@ -58,8 +58,8 @@ def shift_choice(context: ViewContext, query: Query) -> ShiftChoice:
         around = [shifts.named("", date.fromordinal(shift.day.toordinal() + days)) for days in (-1, 0, 1)]
     earlier, later = around[around.index(shift) - 1], around[around.index(shift) + 1]
 
-    def link(words: str, other: Shift) -> Link:
-        return Link(
+    def link(words: str, other: Shift) -> ViewLink:
+        return ViewLink(
             words, "shift", {"day": str(other.day), "shift": other.name, "station": query.text("station") or ""}
         )
 

@@ -13,8 +13,8 @@ from lineside.daemon.web.views.context import ViewContext
 from lineside.daemon.web.views.curves import CurveLine, small_curve
 from lineside.daemon.web.views.words import (
     PLC_WORDS,
-    Link,
     Said,
+    ViewLink,
     badge,
     finding_said,
     joined,
@@ -40,9 +40,9 @@ class ListRow(Struct, frozen=True, kw_only=True):
     key: int  # stays the same when the row's facts change
     time: str
     badge: Said
-    link: Link
-    also: Link | None = None  # its part, or its record
-    more: Link | None = None
+    link: ViewLink
+    also: ViewLink | None = None  # its part, or its record
+    more: ViewLink | None = None
     where: str
     values: str = ""
     said: list[Said] = []
@@ -268,7 +268,7 @@ def _row_of_whole_part(context: ViewContext, found: FoundAlarm) -> ListRow:
         key=found.seq,
         time=moment(alarm.time_s, found.clock_set),
         badge=badge(alarm.finding.outcome),
-        link=part_link(alarm.part, alarm.visit) if alarm.part or alarm.visit else Link("The box", "box"),
+        link=part_link(alarm.part, alarm.visit) if alarm.part or alarm.visit else ViewLink("The box", "box"),
         where=context.place_words(found.station, "", alarm.program, ""),
     )
     if part := find_part(context, alarm.visit):

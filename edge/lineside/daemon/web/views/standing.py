@@ -8,7 +8,7 @@ from lineside.core.errors import UserError
 from lineside.core.status import Status
 from lineside.daemon.web.views.context import Query, ViewContext
 from lineside.daemon.web.views.now import LampReason, alarm_reason, count_to_acknowledge, unacknowledged
-from lineside.daemon.web.views.words import Link, joined, near_moment, with_detail
+from lineside.daemon.web.views.words import ViewLink, joined, near_moment, with_detail
 from lineside.journal.counts import alarm_counts
 from lineside.journal.selection import Selection
 from lineside.reports.printing.words import counted
@@ -18,7 +18,7 @@ class StandingAlarmsShown(Struct, kw_only=True):
     total: int
     heading: str
     listed: list[LampReason]  # newest first
-    older: Link | None  # to the rest, if there are more than the station keeps in full
+    older: ViewLink | None  # to the rest, if there are more than the station keeps in full
     causes_of_older: list[str] = []
     covers: dict[str, object]  # the keys that make an `ack` cover these alarms, and none that comes later
 
@@ -33,7 +33,9 @@ def standing_alarms(config: Config, status: Status, query: Query) -> StandingAla
     for alarm in alarms:
         reason = alarm_reason(alarm, config, titles)
         listed.append(LampReason(joined(near_moment(alarm.time_s, status.time_s), reason.subject), reason.said))
-    older = Link(f"And {counted(total - len(alarms), 'older alarm')}", "alarms", {"station": name, "state": "standing"})
+    older = ViewLink(
+        f"And {counted(total - len(alarms), 'older alarm')}", "alarms", {"station": name, "state": "standing"}
+    )
     return StandingAlarmsShown(
         total=total,
         heading=f"{counted(total, 'alarm')} at {titles.station(name)}",

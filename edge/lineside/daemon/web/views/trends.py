@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lineside.config.drawing import NO_LIMITS, LimitPair, drawing_limits
 from lineside.core.records import PEAK_TORQUE, program_key
 from lineside.daemon.web.views import charts
-from lineside.daemon.web.views.charts import Characteristic, Chart, ChartPoint, LegendEntry
+from lineside.daemon.web.views.charts import ChartPoint, ChartSubject, LegendEntry, PageChart
 from lineside.daemon.web.views.context import Query, ViewContext
 from lineside.daemon.web.views.filters import chosen
 from lineside.journal.format import RECORD_KINDS, json_list
@@ -31,7 +31,7 @@ class Trends(Struct, frozen=True, kw_only=True):
     heading: str
     channels: list[ChannelChoice]
     shown: ChannelChoice | None
-    charts: list[Chart]
+    charts: list[PageChart]
     next_offset: int | None
     can_spread: bool  # whether a chart has more values than it shows
 
@@ -42,14 +42,14 @@ def trends(context: ViewContext, query: Query) -> Trends:
     with context.journal.snapshot():
         channels = _channels(context, choice.selection)
         shown = _wanted(context, channels, query)
-        found: list[tuple[Chart, int]] = []
+        found: list[tuple[PageChart, int]] = []
         places: list[tuple[str, str]] = []
         total = 0
         if shown:
             selection = replace(choice.selection, source=shown.source, channel=shown.channel, measurements_only=True)
             places, total = _places(context, selection)
             for program, position in places[offset : offset + CHARTS_A_PAGE]:
-                of = Characteristic(shown.source, shown.channel, program, position)
+                of = ChartSubject(shown.source, shown.channel, program, position)
                 found.append(_chart(context, of, selection, spread=bool(query.text("spread"))))
     heading = counted(total, "value")
     if len(places) > len(found) > 0:
@@ -103,7 +103,7 @@ def _places(context: ViewContext, selection: Selection) -> tuple[list[tuple[str,
     return sorted(places, key=lambda place: [(len(name), name) for name in place]), total
 
 
-def _chart(context: ViewContext, of: Characteristic, whole: Selection, spread: bool) -> tuple[Chart, int]:
+def _chart(context: ViewContext, of: ChartSubject, whole: Selection, spread: bool) -> tuple[PageChart, int]:
     """Return one program's and position's chart, and how many values the selection has for it."""
     finder = context.search.finder(replace(whole, program=of.program, position=of.position), RECORD_KINDS)
     total = finder.total()
@@ -131,6 +131,6 @@ def _chart(context: ViewContext, of: Characteristic, whole: Selection, spread: b
     return chart, total
 
 
-def _limits_at(context: ViewContext, of: Characteristic, point: ChartPoint) -> LimitPair:
+def _limits_at(context: ViewContext, of: ChartSubject, point: ChartPoint) -> LimitPair:
     config = context.config_of(point.config)
     return drawing_limits(config, *of) if config else NO_LIMITS

@@ -24,7 +24,7 @@ class Said(Struct, frozen=True):
     tone: Tone = "plain"
 
 
-class Link(Struct, frozen=True):
+class ViewLink(Struct, frozen=True):
     """Leads to one of the page's views."""
 
     words: str
@@ -88,13 +88,13 @@ def shown_position(config: Config, source: str, position: str) -> str:
     return "" if settings and settings.gives == "readings" and position == "1" else position
 
 
-def record_link(seq: int, words: str = "") -> Link:
+def record_link(seq: int, words: str = "") -> ViewLink:
     """Return a link to a record. Its number in the journal is the only one that the page calls it by."""
-    return Link(words or f"Record {seq}", "record", {"seq": str(seq)})
+    return ViewLink(words or f"Record {seq}", "record", {"seq": str(seq)})
 
 
-def part_link(serial: str, visit: int) -> Link:
+def part_link(serial: str, visit: int) -> ViewLink:
     """Return a link to all about a serial number, or about one visit of a part that has none."""
     if serial:
-        return Link(serial, "part", {"serial": serial})
-    return Link("Part with no name", "part", {"visit": str(visit)})
+        return ViewLink(serial, "part", {"serial": serial})
+    return ViewLink("Part with no name", "part", {"visit": str(visit)})

@@ -21,7 +21,7 @@ const MARKS = {
 
 const inColour = (style) => ({ ...style, colour: colour(style.colour) });
 
-/** Make a figure for the daemon's `Chart`. `onPick` gets the number of the record whose point is touched. */
+/** Make a figure for the daemon's `PageChart`. `onPick` gets the number of the record whose point is touched. */
 export function createChart(onPick) {
   const title = element("h3");
   const buttons = element("div.buttons");
