@@ -141,13 +141,13 @@ def test_any_report_in_sections_gives_its_parts(
     read_in_pieces(monkeypatch, size)
     rows, bores = [], []
     for microns, totals in [([12_000], []), *sections]:
-        rows += [*captions, ["Dim", "Axis", "Nominal", "DfqValue", "Result"]]
+        rows += [*captions, ["Dim", "Axis", "Nominal", "Measured", "Result"]]
         for value in microns:
             bores.append(value and value / 1000)
             rows.append([f"LOC{len(bores)}", "D", "12.0", f"{value / 1000:.4f}" if value else "", "OK"])
         rows += [[name, "", "", "12.5"] for name in totals]
     content = csv_text([["", *row] for row in rows] if margin else rows, separator, padded)
-    assert values(save(tmp_path, content), "DfqValue") == bores
+    assert values(save(tmp_path, content), "Measured") == bores
 
 
 STEPS = "Zeit;Ergebnis;Moment [Nm];Winkel 1;Moment 1;Winkel 2;Moment 2;Winkel 3;Moment 3"
