@@ -109,6 +109,7 @@ def reused():
     splits = [(train & ~used & ~data.bad, test & ~data.bad) for train, test in folds(data)]
     goal = "Reused threads from fresh ones alone, at 1 in 100. Goal: 99 % caught, at most 3 % false alarms"
     data.show(goal, data.outcomes(splits, 100, rival=False), used)
+    data.show("The same at the default of 1 in 1000", data.outcomes(splits, 1000, rival=False), used)
 
 
 def unfastening():

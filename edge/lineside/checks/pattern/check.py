@@ -10,7 +10,8 @@ from msgspec import Meta, Struct
 
 from lineside.checks.base import Check, LearnedSettings
 from lineside.checks.model import Fitted
-from lineside.checks.pattern.baseline import MIN_POINTS, Given
+from lineside.checks.natural_zero import lower_control_limit
+from lineside.checks.pattern.baseline import MIN_POINTS, Baseline, Given
 from lineside.checks.pattern.learner import MAX_PARTS, Learner, LearnerState
 from lineside.checks.pattern.model import PatternModel
 from lineside.checks.pattern.sample import AUTOCORRELATIONS
@@ -59,6 +60,7 @@ class _PatternState(Struct):
 
     learned: LearnerState
     watched: WatchState | None
+    has_been_negative: bool = False
 
 
 class Pattern(Check):
@@ -71,11 +73,13 @@ class Pattern(Check):
         given = Given(settings.mean, settings.sigma, settings.autocorrelation, settings.subgroup)
         self._learner = Learner(given, math.ceil(parts / settings.subgroup) * settings.subgroup)
         self._watch = self._new_watch(None)
+        self._has_been_negative = False
 
     def judge_one(self, record: Record) -> Finding:
         watch, reading = self._watch, record.number(self._channel)
         if watch is None or not -LARGEST < reading < LARGEST:
             return super().judge_one(record)
+        self._has_been_negative |= reading < 0
         finding = watch.judge_one(record, reading)
         if not self._learner.learning.frozen:
             self._review_baseline(watch, [reading])
@@ -87,6 +91,7 @@ class Pattern(Check):
         if len(sound) < len(records):
             judged = dict(zip(sound, self.judge([records[place] for place in sound]), strict=True))
             return [judged.get(place) or self._no_number(record) for place, record in enumerate(records)]
+        self._has_been_negative |= min(readings, default=0) < 0
         findings: list[Finding] = []
         while (start := len(findings)) < len(records):
             # The baseline can change only after the last reading of a piece.
@@ -137,7 +142,7 @@ class Pattern(Check):
 
     def state(self) -> Any:
         watched = self._watch.state() if self._watch else None
-        return msgspec.to_builtins(_PatternState(self._learner.learning, watched))
+        return msgspec.to_builtins(_PatternState(self._learner.learning, watched, self._has_been_negative))
 
     def restore(self, state: Any) -> None:
         try:
@@ -147,6 +152,7 @@ class Pattern(Check):
                 "the pattern check on %s cannot read its stored state, and starts again: %s", self._channel, error
             )
             return
+        self._has_been_negative = old.has_been_negative
         has_same_settings = self._learner.restore(old.learned)
         self._watch = self._new_watch(old.watched if has_same_settings else None)
 
@@ -154,6 +160,9 @@ class Pattern(Check):
         if forgot := self._learner.forget():
             self._watch = self._new_watch(None)
         return forgot
+
+    def _lower_limit(self, baseline: Baseline) -> float:
+        return lower_control_limit(baseline.reading_at(-_CONTROL_SIGMAS), baseline.mean, self._has_been_negative)
 
     def summary(self) -> dict[str, Any]:
         learner, watch = self._learner, self._watch
@@ -163,7 +172,7 @@ class Pattern(Check):
         return {
             "mean": known.mean,
             "sigma": known.sigma,
-            "lcl": baseline.reading_at(-_CONTROL_SIGMAS) if baseline else None,
+            "lcl": self._lower_limit(baseline) if baseline else None,
             "ucl": baseline.reading_at(_CONTROL_SIGMAS) if baseline else None,
             "autocorrelation": known.autocorrelation,
             "subgroup": self._subgroup,

@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from lineside.checks.base import Check, CheckSettings
 from lineside.checks.model import Fitted
+from lineside.checks.natural_zero import lower_control_limit
 from lineside.checks.spc.nelson import MEMORY, RULES, breaks, standardise
 from lineside.core.numbers import format_number
 from lineside.core.records import Finding, Outcome, Record, channel_words
@@ -51,6 +52,7 @@ class Spc(Check):
         self._settings = settings
         self._rules = sorted(set(settings.rules))
         self._recent: list[float] = []
+        self._has_been_negative = False
 
     def judge(self, records: Sequence[Record]) -> list[Finding]:
         channel, mean, sigma = self._settings.channel, self._settings.mean, self._settings.sigma
@@ -71,6 +73,7 @@ class Spc(Check):
         for point, numbers in broken.items():
             findings[rows[point]] = self._warning(records[rows[point]], float(z[len(self._recent) + point]), numbers)
         self._recent = series[-MEMORY:]
+        self._has_been_negative |= min(series, default=0) < 0
         return findings
 
     def _warning(self, record: Record, z: float, numbers: list[int]) -> Finding:
@@ -89,11 +92,13 @@ class Spc(Check):
         )
 
     def state(self) -> Any:
-        return {"recent": self._recent}
+        return {"recent": self._recent, "has_been_negative": self._has_been_negative}
 
     def restore(self, state: Any) -> None:
-        self._recent = list(state.get("recent", [])) if isinstance(state, dict) else []
+        saved = state if isinstance(state, dict) else {}
+        self._recent, self._has_been_negative = list(saved.get("recent", [])), saved.get("has_been_negative", False)
 
     def summary(self) -> dict[str, Any]:
         mean, sigma = self._settings.mean, self._settings.sigma
-        return {"mean": mean, "sigma": sigma, "lcl": mean - 3 * sigma, "ucl": mean + 3 * sigma, "rules": self._rules}
+        lower = lower_control_limit(mean - 3 * sigma, mean, self._has_been_negative)
+        return {"mean": mean, "sigma": sigma, "lcl": lower, "ucl": mean + 3 * sigma, "rules": self._rules}
