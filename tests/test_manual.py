@@ -43,3 +43,12 @@ def test_the_architecture_names_the_folders_that_there_are():
     lines = re.findall(r"^  ((?:\w+/ +)+)", (ROOT / "docs/architecture.md").read_text(), flags=re.MULTILINE)
     assert set(re.findall(r"\w+", " ".join(lines))) == folders
     assert [file.name for package in packages for file in package.glob("[a-z]*.py")] == []
+
+
+def test_troubleshooting_quotes_words_that_the_product_has():
+    """The first cell of a row quotes messages, with … where they have names and numbers."""
+    source = "".join(file.read_text() for top in ("edge", "training") for file in (ROOT / top).rglob("*.py"))
+    cells = re.findall(r"^\| ([^|]*) \|", (ROOT / "docs/troubleshooting.md").read_text(), flags=re.MULTILINE)
+    quotes = [quote for cell in cells for quote in re.findall(r"`([^`]+)`", cell)]
+    assert len(quotes) > 30
+    assert [quote for quote in quotes if not all(words.strip() in source for words in quote.split("…"))] == []
