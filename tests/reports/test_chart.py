@@ -222,3 +222,27 @@ def test_our_own_dfq_is_charted_with_its_limits(busy_journal, tmp_path):
 def test_an_empty_column_is_no_rival_for_the_channel(tmp_path):
     (chart,) = charts(save(tmp_path / "a.csv", "spare,bore,note,note", [("", 1.5, "a", "b"), ("", 2.5, "c", "d")]))
     assert (chart["channel"], chart["mean"]) == ("bore", 2)
+
+
+def two_levels(tmp_path, column, labels):
+    noise = np.random.default_rng(0).normal(size=60).round(2)
+    return save(tmp_path / "a.csv", f"{column},value", [(labels(n), 45 - 20 * (n % 2) + noise[n]) for n in range(60)])
+
+
+def test_each_pset_has_its_own_chart(tmp_path):
+    found = charts(two_levels(tmp_path, "Pset", lambda n: 1 + n % 2))
+    assert [(one["program"], round(one["mean"])) for one in found] == [("1", 45), ("2", 25)]
+
+
+def test_values_of_two_spindles_are_not_called_steady(tmp_path):
+    path = two_levels(tmp_path, "Spindle", lambda n: 1 + n % 2)
+    (mixed,) = charts(path)
+    assert mixed["verdict"]["level"] == "doubt" and "--column position='Spindle'" in mixed["verdict"]["reasons"][0]
+    assert [one["verdict"]["headline"] for one in charts(path, "--column", "position=Spindle")] == ["Steady"] * 2
+    (unrelated,) = charts(two_levels(tmp_path, "Operator", lambda n: "ABC"[n % 3]))
+    assert "far apart" not in str(unrelated["verdict"])
+
+
+def test_a_formula_is_blamed_only_where_it_may_be_the_cause(tmp_path):
+    path = save(tmp_path / "a.csv", "id,value", [(n, "x", "1.5") for n in range(5)])
+    assert "do not fit the header" in run(path, status=2).output

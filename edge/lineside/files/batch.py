@@ -6,7 +6,7 @@ from lineside.core.records import Record
 
 
 class Batch(Struct, frozen=True):
-    """An export also says which of its records tell nothing about the process, and which were rejected."""
+    """A file may also say which of its records tell nothing about the process, and which were rejected."""
 
     records: list[Record]
     set_aside: dict[int, str] = {}  # by index, one of the reasons in `left_out`

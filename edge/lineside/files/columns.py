@@ -1,5 +1,6 @@
 """A table's column names and units, with the user's own names mapped to ours."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,11 +10,15 @@ from msgspec import Struct
 from lineside.core.errors import UserError
 from lineside.core.records import VALUE, channel_key
 from lineside.core.units import MAX_HEADING_CHARS, split_unit
+from lineside.files.controller_words import PROGRAM_NAME
 from lineside.files.layout import Layout
+from lineside.files.numbers import is_number
+from lineside.files.options import ReadOptions
 
 MAX_COLUMNS = 20_000
 NAMING_COLUMNS = ("id", "time", "program", "part")  # these say which record a row is
 STANDARD = (*NAMING_COLUMNS, "position", "label", "group", "step", "time_s", "angle_deg", "torque_nm", VALUE)
+_WHOLE_NUMBER = re.compile(r"\d+([.,]0)?")
 _LISTED = 12  # names in a message
 
 
@@ -42,7 +47,7 @@ class HeaderColumns:
     for "torque".
     """
 
-    def __init__(self, path: Path, layout: Layout, first_cells: Sequence[Sequence[str]], mapping: dict[str, str]):
+    def __init__(self, path: Path, layout: Layout, first_cells: Sequence[Sequence[str]], options: ReadOptions):
         self.path = path
         self.names: list[str] = []
         self.units: dict[str, str] = {}
@@ -54,7 +59,9 @@ class HeaderColumns:
         columns = _without_spare_twins(_named_columns(layout), first_cells)
         stems = {column.position: channel_key(column.name) for column in columns}
         self._tell_apart(columns)
-        self.unmatched = _map_names(columns, stems, mapping)  # the user's mappings that name no column
+        self.unmatched = _map_names(columns, stems, options.columns)  # the user's mappings that name no column
+        if program := _program_by_other_name(columns, first_cells, options):
+            program.name = "program"
         uses = Counter(channel_key(column.name) for column in columns)
         for column in columns:
             if uses[key := channel_key(column.name)] > 1:  # several fit one of the user's mappings
@@ -145,6 +152,30 @@ def _without_spare_twins(columns: list[_HeaderColumn], first_cells: Sequence[Seq
                     spare.add(twin.position)
                 seen.add(content)
     return [column for column in columns if column.position not in spare]
+
+
+def _program_by_other_name(
+    columns: list[_HeaderColumn], first_cells: Sequence[Sequence[str]], options: ReadOptions
+) -> _HeaderColumn | None:
+    """Return the column that holds the program under a controller's name for it, such as "Pset".
+
+    A column that the command reads under that name, as a model may, stays a channel.
+    """
+    if not first_cells or "program" in options.columns:
+        return None
+    if any(channel_key(column.name) == "program" for column in columns):
+        return None
+    fitting = []
+    for column in columns:
+        if PROGRAM_NAME.fullmatch(column.heading) and column.name == column.heading and not column.unit:
+            cells = {cell.strip() for cell in first_cells[column.position]} - {""}
+            is_measured = any(is_number(cell) and not _WHOLE_NUMBER.fullmatch(cell) for cell in cells)
+            if channel_key(column.name) in options.given_keys():
+                return None
+            if cells and not is_measured:
+                fitting.append(column)
+    # A controller names the program by its number when it runs live, so "Pset number" goes before "Pset name".
+    return min(fitting, key=lambda column: "name" in column.name.casefold(), default=None)
 
 
 def _map_names(columns: list[_HeaderColumn], stems: dict[int, str], mapping: dict[str, str]) -> dict[str, str]:

@@ -2,38 +2,29 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
-from msgspec import Struct
+from msgspec.structs import replace
 
 from lineside.core.errors import UserError
-from lineside.core.records import MAX_SAMPLES, Curve, Floats, join_steps
+from lineside.core.records import MAX_SAMPLES, Curve, Floats, Outcome, channel_key, join_steps
+from lineside.core.units import factor
 from lineside.files.batch import Batch
+from lineside.files.captions import Facts
 from lineside.files.curve_columns import ANGLE, NAMING_A_CURVE, TIME, TORQUE, find_axis, further_columns, unit_factor
 from lineside.files.numbers import to_number
+from lineside.files.oldest_first import Dated, oldest_first
+from lineside.files.open_curve import ANGLE_ROW, TIME_ROW, TORQUE_ROW, OpenCurve
 from lineside.files.readings import position_column
 from lineside.files.rows import Block
 from lineside.files.sheet import TableReader
-from lineside.files.time_order import Order, backwards, order_of
+from lineside.files.time_order import Order, order_of
+from lineside.files.verdict_columns import controllers_verdict, verdict_columns
 
 _BATCH_CURVES = 64
+_RUNS_ON = "the angle runs on, so this section is taken as more of the curve above; if it is another, give each an id"
 _ROUNDED_ID = re.compile(r"\d([.,]\d{1,14})?E\+\d\d")
-_TIME_ROW = 2  # among the samples, below the angle and the torque
-
-
-class _OpenCurve(Struct):
-    """The rows of one curve so far."""
-
-    id: str
-    line: int
-    names: dict[str, set[str]]  # what its rows give as program, part and position
-    fault: str = ""
-    count: int = 0
-    rows_with_id: int = 0
-    samples: list[Floats] = []  # each of shape (axes, rows)
-    steps: list[str] = []
-    stamps: list[str] = []  # the dates and times of its first and its last rows
 
 
 class CurveReader:
@@ -50,10 +41,12 @@ class CurveReader:
             name: unit_factor(sheet, axis, name, sheet.units.get(name, "")) for axis, name in self._axes.items()
         }
         self._has_ids = "id" in sheet.positions and not sheet.is_empty("id")
-        self._naming = [
-            name for name in ("program", "part", position_column(sheet)) if name and name in sheet.positions
-        ]
+        self._naming = [name for name in ("part", position_column(sheet)) if name and name in sheet.positions]
         self._stamp_columns = [name for name in sheet.time_columns if name != self._axes.get(TIME)]
+        self._verdict_columns = verdict_columns(sheet)
+        self._expects_verdicts = "result" in sheet.options.columns
+        self._has_warned_of_results = False
+        self._facts = Facts()  # of the section in hand
         self._first_lines: dict[str, int] = {}  # by id
         self._file_id = sheet.path.name.removesuffix(".gz").rsplit(".", 1)[0]  # for a file's only curve
 
@@ -63,40 +56,99 @@ class CurveReader:
 
     def batches(self) -> Iterator[Batch]:
         """Yield the curves, oldest first."""
-        batches = self._as_they_stand()
-        if self._has_ids and self._stamp_columns and self._sheet.is_newest_first():
-            batches = backwards((curves[::-1] for curves in batches), list[Curve])
-        return (Batch([*curves]) for curves in batches)
+        batches = self._in_batches(self._by_ids() if self._has_ids else self._by_sections())
+        say = self._sheet.say_of_order(self._stamp_columns)
+        ordered = oldest_first(batches, lambda curves, rows: [curves[row] for row in rows], list[Curve], say)
+        return (Batch([*curves]) for curves in ordered)
 
-    def _as_they_stand(self) -> Iterator[list[Curve]]:
+    def _in_batches(self, whole: Iterator[OpenCurve]) -> Iterator[Dated[list[Curve]]]:
+        curves: list[Curve] = []
+        stamps: list[str] = []
+        section_starts: list[int] = []
+        for curve in whole:
+            if curve.begins_section and self._has_ids:
+                section_starts.append(len(curves))
+            curves.append(self._finish(curve))
+            stamps.append(curve.stamps[0] if curve.stamps else curve.facts.time)
+            if len(curves) == _BATCH_CURVES:
+                yield Dated(curves, stamps, section_starts)
+                curves, stamps, section_starts = [], [], []
+        if curves:
+            yield Dated(curves, stamps, section_starts)
+
+    def _by_ids(self) -> Iterator[OpenCurve]:
+        """Yield the rows of each curve in a table that has a column of ids."""
         sheet = self._sheet
-        current: _OpenCurve | None = None
-        batch: list[Curve] = []
+        current: OpenCurve | None = None
         for block in sheet.blocks():
             samples = self._samples(block)
-            if not self._has_ids:
-                self._refuse_several_curves(block, samples[0])
             start = 0
-            for cell, run in groupby(sheet.cells(block, "id") if self._has_ids else [""] * len(block.lines)):
+            for cell, run in groupby(sheet.cells(block, "id")):
                 rows = slice(start, start + len(list(run)))
-                curve_id = sheet.tidy("id", [cell])[0] if self._has_ids else self._file_id
+                curve_id = sheet.tidy("id", [cell])[0]
                 if current is not None and curve_id != current.id and _is_untrusted(block, samples, rows):
                     curve_id = ""  # it may be cut off or shifted
                 if current is None or curve_id not in ("", current.id):
-                    if current is not None:
-                        batch.append(self._finish(current))
-                    current = self._begin(curve_id, block.lines[start])
+                    facts = block.sections.get(start)
+                    if current is None:
+                        self._facts = sheet.facts_above.overlaid(facts or Facts())
+                    else:
+                        self._facts = self._without_verdict_of(current, facts or Facts())
+                        current.close(ends_section=facts is not None)
+                        yield current
+                    current = self._begin(curve_id, block.lines[start], current is None or facts is not None)
                 elif not curve_id and current.rows_with_id > 1:  # merged cells name a curve on its first row only
                     current.fault = current.fault or block.damaged.get(start, f"line {block.lines[start]} has no id")
                 if curve_id:
                     current.rows_with_id += rows.stop - rows.start
                 self._extend(current, block, samples, rows)
                 start = rows.stop
-            if len(batch) >= _BATCH_CURVES:
-                yield batch
-                batch = []
         if current is not None:
-            yield [*batch, self._finish(current)]
+            current.caption_results.add(sheet.facts_below().result)
+            current.close(ends_section=True)
+            yield current
+
+    def _by_sections(self) -> Iterator[OpenCurve]:
+        """Yield the rows of each curve in a table without ids, where a section is a curve or carries one on."""
+        sheet = self._sheet
+        current: OpenCurve | None = None
+        count = 0
+        for block in sheet.blocks():
+            samples = self._samples(block)
+            self._refuse_several_curves(block, samples[ANGLE_ROW])
+            for start, end in pairwise(sorted({0, *block.sections, len(block.lines)})):
+                facts = block.sections.get(start)
+                if current is None:
+                    self._facts = sheet.facts_above.overlaid(facts or Facts())
+                    current = self._begin(self._file_id, block.lines[start], begins_section=True)
+                elif facts is not None:
+                    self._facts = self._without_verdict_of(current, facts)
+                    step = sheet.cells(block, "step")[start] if "step" in sheet.positions else facts.step
+                    if current.ends_before(facts.id, step, samples[:, start]):
+                        count += 1
+                        yield self._named(current, count)
+                        current = self._begin(f"line {block.lines[start]}", block.lines[start], begins_section=True)
+                    else:
+                        current.caption_results.add(facts.result)
+                        if not step and current.drops_to(samples[:, start]):
+                            sheet.warn(f"line {block.lines[start]}: {_RUNS_ON}")
+                self._extend(current, block, samples, slice(start, end))
+        if current is not None:
+            current.caption_results.add(sheet.facts_below().result)
+            yield self._named(current, count + 1) if count else current
+
+    def _without_verdict_of(self, above: OpenCurve, facts: Facts) -> Facts:
+        """Give a verdict between two sections to the curve above, if the first curve had none above itself."""
+        if self._sheet.facts_above.result:
+            return facts
+        above.caption_results.add(facts.result)
+        return replace(facts, result="")
+
+    def _named(self, curve: OpenCurve, number: int) -> OpenCurve:
+        """Name one of a file's several curves as its captions do, or else by the file and its number there."""
+        is_new = curve.facts.id and self._first_lines.setdefault(curve.facts.id, curve.line) == curve.line
+        curve.id = curve.facts.id if is_new else f"{self._file_id}-{number}"
+        return curve
 
     def _samples(self, block: Block) -> Floats:
         """Return the block's angles, torques and perhaps times, in our units."""
@@ -113,14 +165,18 @@ class CurveReader:
         return np.array(axes)
 
     def _refuse_several_curves(self, block: Block, angles: Floats) -> None:
-        """Refuse a table whose angle starts again just where some column, which may be its id, changes."""
+        """Refuse a table whose angle starts again just where some column, which may be its id, changes.
+
+        Where no column changes, there is only a warning, as some controllers count each step's angle from 0.
+        """
         sheet = self._sheet
         if "step" in sheet.positions or np.isnan(angles).all():
             return
         with np.errstate(all="ignore"):
             jumps = np.abs(np.diff(angles)) > (np.nanmax(angles) - np.nanmin(angles)) / 4
+        jumps[[row - 1 for row in block.sections if row]] = False
         rows = np.flatnonzero(jumps[1:-1])[:20] + 2
-        for name in [*self._naming, *further_columns(sheet)] if len(rows) else []:
+        for name in [*filter(sheet.find, ["program"]), *self._naming, *further_columns(sheet)] if len(rows) else []:
             cells = sheet.cells(block, name)
             for row in rows.tolist():
                 changes = cells[row - 2] == cells[row - 1] != cells[row] == cells[row + 1]
@@ -131,8 +187,13 @@ class CurveReader:
                         "Say what tells the curves apart with --column id=NAME, or the steps of one curve with "
                         "--column step=NAME"
                     )
+        for row in rows.tolist():
+            sheet.warn(
+                f"line {block.lines[row]}: the angle jumps, which is taken as a step of the same curve; "
+                "if another curve begins there, put an empty line above it"
+            )
 
-    def _begin(self, curve_id: str, line: int) -> _OpenCurve:
+    def _begin(self, curve_id: str, line: int, begins_section: bool) -> OpenCurve:
         if _ROUNDED_ID.fullmatch(curve_id):
             raise UserError(
                 f"{self._sheet.path}, line {line}: a spreadsheet has rounded the id to {curve_id}, so curves may have "
@@ -143,19 +204,26 @@ class CurveReader:
                 f"{self._sheet.path}, line {line}: the rows of curve {curve_id!r}, which began on line {first}, are "
                 "not together; sort the file by id, or give each curve an id of its own"
             )
-        names: dict[str, set[str]] = {name: set() for name in self._naming}
-        return _OpenCurve(curve_id, line, names, fault="" if curve_id else f"line {line} has no id")
+        names: dict[str, set[str]] = {name: set() for name in ("program", *self._naming)}
+        facts = self._facts
+        fault = "" if curve_id else f"line {line} has no id"
+        return OpenCurve(curve_id, line, names, facts, begins_section, fault, caption_results={facts.result})
 
-    def _extend(self, curve: _OpenCurve, block: Block, samples: Floats, rows: slice) -> None:
+    def _extend(self, curve: OpenCurve, block: Block, samples: Floats, rows: slice) -> None:
         sheet = self._sheet
         curve.count += rows.stop - rows.start
         if curve.count > MAX_SAMPLES:
             raise UserError(f"{sheet.path}: curve {curve.id!r} has more than the limit of {MAX_SAMPLES:,} samples")
-        curve.samples.append(samples[:, rows])
+        curve.add_samples(samples[:, rows])
         if "step" in sheet.positions:
             curve.steps += sheet.cells(block, "step")[rows]
+        elif self._facts.step:
+            curve.steps += [self._facts.step] * (rows.stop - rows.start)
         for name, given in curve.names.items():
-            given.update(sheet.tidy(name, list(set(sheet.cells(block, name)[rows]))))
+            cells = sheet.cells(block, name) if name in sheet.positions else block.programs
+            given.update(sheet.tidy(name, list(set(cells[rows]))))
+        for name in self._verdict_columns:
+            curve.results.update(sheet.cells(block, name)[rows])
         if self._stamp_columns:
             ends = (rows.start, rows.stop - 1)
             first, last = (" ".join(sheet.cells(block, name)[row] for name in self._stamp_columns) for row in ends)
@@ -169,7 +237,7 @@ class CurveReader:
         if not bad.any():
             return ""
         if TIME in self._axes and not "".join(self._sheet.cells(block, self._axes[TIME])[rows]).strip():
-            bad[_TIME_ROW] = False  # this curve has no time axis
+            bad[TIME_ROW] = False  # this curve has no time axis
             if not bad.any():
                 return ""
         offset = int(bad.any(axis=0).argmax())
@@ -177,7 +245,7 @@ class CurveReader:
         cell = self._sheet.cells(block, name)[rows.start + offset].strip()[:40]
         return f"line {block.lines[rows.start + offset]}: {name} is not a number ({cell!r})"
 
-    def _finish(self, curve: _OpenCurve) -> Curve:
+    def _finish(self, curve: OpenCurve) -> Curve:
         names = {}
         for name, given in curve.names.items():
             given.discard("")
@@ -187,28 +255,54 @@ class CurveReader:
                 names[name] = min(given)
                 curve.fault = curve.fault or f"the rows from line {curve.line} on name more than one {name}"
         samples = self._in_time_order(curve, np.concatenate(curve.samples, axis=1))
+        samples[TORQUE_ROW] *= self._factor_from_captions(curve)
+        controller, fault = self._verdict(curve)
         return Curve(
             id=curve.id,
             program=names.get("program", ""),
-            part=names.get("part", ""),
+            part=names.get("part", "" if self._has_ids else curve.facts.part),
             position=names.get("position", ""),
-            fault=curve.fault,
-            angle_deg=samples[0],
-            torque_nm=samples[1],
-            time_s=samples[_TIME_ROW] if len(samples) > _TIME_ROW else np.empty(0),
+            fault=curve.fault or fault,
+            controller=controller,
+            angle_deg=samples[ANGLE_ROW],
+            torque_nm=samples[TORQUE_ROW],
+            time_s=samples[TIME_ROW] if len(samples) > TIME_ROW else np.empty(0),
         )
 
-    def _in_time_order(self, curve: _OpenCurve, samples: Floats) -> Floats:
+    def _factor_from_captions(self, curve: OpenCurve) -> float:
+        """Return what turns the torque into Nm, where only a caption such as "Torque unit: Ncm" gives its unit."""
+        sheet, name = self._sheet, self._axes[TORQUE]
+        has_own_unit = name in sheet.units or name in sheet.unit_columns or self._scales[name] != 1
+        if has_own_unit or channel_key(sheet.headings[name]) == TORQUE:
+            return 1.0
+        return factor(TORQUE, curve.facts.torque_unit or sheet.facts_above.torque_unit) or 1.0
+
+    def _verdict(self, curve: OpenCurve) -> tuple[Outcome | None, str]:
+        """Return the controller's verdict, and a fault if the file gives verdicts but this one is none that we know."""
+        controller, other_word = controllers_verdict(curve.results | curve.caption_results)
+        self._expects_verdicts = self._expects_verdicts or controller is not None
+        if not other_word:
+            return controller, ""
+        unknown = f"the controller's result is {other_word[:40]!r}, neither OK nor NOK"
+        if self._expects_verdicts:
+            return None, unknown
+        if not self._has_warned_of_results:
+            self._sheet.warn(f"line {curve.line}: {unknown}, so a curve that it rejected is taken as any other")
+            self._has_warned_of_results = True
+        return None, ""
+
+    def _in_time_order(self, curve: OpenCurve, samples: Floats) -> Floats:
         """Return the samples oldest first, without a time axis if the curve has none."""
-        if len(samples) <= _TIME_ROW or np.isnan(samples[_TIME_ROW]).all():
+        if len(samples) <= TIME_ROW or np.isnan(samples[TIME_ROW]).all():
             is_newest_first = len(set(curve.stamps)) > 1 and order_of(curve.stamps) is Order.NEWEST_FIRST
-            return samples[:_TIME_ROW, ::-1].copy() if is_newest_first else samples[:_TIME_ROW]
-        time_s, steps = samples[_TIME_ROW], curve.steps
+            return samples[:TIME_ROW, ::-1].copy() if is_newest_first else samples[:TIME_ROW]
+        time_s = samples[TIME_ROW]
+        steps = curve.steps if len(curve.steps) == len(time_s) else []
         back, on = np.flatnonzero(time_s[1:] < time_s[:-1]) + 1, np.flatnonzero(time_s[1:] > time_s[:-1]) + 1
         if len(back) > max(len(on), 1) and all(steps and steps[row] != steps[row - 1] for row in on):
             samples, steps, back = samples[:, ::-1].copy(), steps[::-1], len(time_s) - on[::-1]
         if all(steps and steps[row] != steps[row - 1] for row in back):
-            join_steps(samples[_TIME_ROW], back.tolist())
+            join_steps(samples[TIME_ROW], back.tolist())
         else:
             curve.fault = curve.fault or f"its time runs backwards at sample {back[0] + 1}, from line {curve.line}"
         return samples

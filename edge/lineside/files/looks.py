@@ -17,16 +17,23 @@ _DIGIT = re.compile(r"\d")
 _DIGITS, _LETTERS = re.compile(r"\d+"), re.compile(r"[^\W\d]+")
 _UNIT_WORD = re.compile(r"(units?|einheit(en)?|单位)[:=\uff1a]?", re.IGNORECASE)
 _DRAWING_WORD = re.compile(
-    r"(nominal|target|[ul]sl|[-+]tol|tol[-+]|(upper|lower) (spec\w* )?(limit|tol\w*)|"
-    r"soll(wert)?|nennma(ß|ss)|[ou][ts]g|[ou]gw|标准值|名义值|[上下]限)\W?",
-    re.IGNORECASE,
+    r"nominal|target|design|[ul][sct]l|tol(erances?|eranz)?|spec|specification|limits?|"
+    r"soll(wert)?|nennma(ß|ss)|[ou][ets]g|[ou]gw|标准值|名义值|[上下]限"
 )
 _SUMMARY_WORD = re.compile(
-    r"((grand |sub)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|range|count|sigma|σ|[cp][pm]k?|"
-    r"x-?bar|st(an)?d(ard)?\.? ?dev\w*|std|summe|gesamt|mittel(wert)?|anzahl|spannweite|standardabw\w*|"
-    r"合计|总计|平均值?|最[大小]值|标准差|极差)\.? ?[:\uff1a]?",
-    re.IGNORECASE,
+    r"(sub)?totals?|sum|mean|average|avg|ave|median|min(imum)?|max(imum)?|range|count|n|sigma|σ|[cp][pm]k?|x̄|xbar|"
+    r"stdd?ev[ps]?|std|sd|deviation|variance|summe|gesamt(ergebnis)?|mittel(wert)?|anzahl|spannweite|standardabw\w*|stabw|"
+    r"合计|总计|平均值?|最[大小]值|标准差|极差"
 )
+# These may stand beside such a word, as in "Maximum value" and "Upper spec limit".
+_QUALIFIER = re.compile(
+    r"values?|wert|upper|lower|plus|minus|control|grand|overall|within|sample|standard|dev|of|parts"
+)
+_NO_PART_OF_A_LABEL = re.compile(
+    r"[(\[](\D*|n ?= ?\d+)[)\]]|^[-+±]? ?\d ?(?=sigma|σ|sd|std)"
+)  # a unit, and the 3 of "3 sigma"
+_BETWEEN_WORDS = re.compile(r"[\s_.:=/+±\uff1a-]+")
+_SPLIT_WORDS = re.compile(r"\b(x|st)[ .-]+(?=bar|dev)")  # "X-bar" and "St. Dev"
 
 
 class Look(Enum):
@@ -89,12 +96,23 @@ def is_unit_word(cell: str) -> bool:
 
 
 def is_summary_word(cell: str) -> bool:
-    return bool(_SUMMARY_WORD.fullmatch(cell))
+    """Whether it names a total or a statistic, and nothing else: "Maximum value" does, "Total runout" does not."""
+    words = _label_words(cell)
+    return bool(words) and all(map(_SUMMARY_WORD.fullmatch, words))
 
 
 def is_drawing_word(cell: str) -> bool:
     """Whether it labels a row of the drawing's values, which gauge software puts above the parts."""
-    return bool(_DRAWING_WORD.fullmatch(cell))
+    words = [word for word in _label_words(cell) if not _SUMMARY_WORD.fullmatch(word)]  # as in "Max limit"
+    return bool(words) and all(map(_DRAWING_WORD.fullmatch, words))
+
+
+@lru_cache(4096)
+def _label_words(cell: str) -> tuple[str, ...]:
+    """Return a label's words in lower case, without units, signs and qualifiers."""
+    text = _NO_PART_OF_A_LABEL.sub("", cell[:_LOOKED_AT_CHARS].lower())
+    words = _BETWEEN_WORDS.split(_SPLIT_WORDS.sub(r"\1", text))
+    return tuple(word for word in words if word and not _QUALIFIER.fullmatch(word))
 
 
 def are_units(row: Sequence[str]) -> bool:

@@ -28,10 +28,11 @@ OTHER_MARK = {".": ",", ",": "."}
 
 
 def _plain(cell: str) -> str:
-    """Undo full-width digits, typographic signs and spaces, and the apostrophe that marks text in a spreadsheet."""
+    """Undo full-width digits, typographic signs and spaces, and the ' or ="…" that marks text in a spreadsheet."""
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).translate(_PLAIN)
-    return cell.strip().lstrip("'")
+    cell = cell.strip().lstrip("'")
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
 
 
 def is_missing(cell: str) -> bool:

@@ -6,13 +6,16 @@ from itertools import repeat
 import numpy as np
 
 from lineside.core.errors import UserError
-from lineside.core.records import VALUE, Reading, Record
+from lineside.core.records import CONTROLLER_REJECTED, VALUE, Outcome, Reading, Record
 from lineside.files.batch import Batch
 from lineside.files.columns import NAMING_COLUMNS
+from lineside.files.controller_words import verdict_in
+from lineside.files.doubts import checked_blocks
 from lineside.files.numbers import is_missing, is_number
 from lineside.files.rows import Block
 from lineside.files.sheet import TableReader
 from lineside.files.table import mostly_numbers
+from lineside.files.verdict_columns import verdict_columns
 
 NOT_CHANNELS = NAMING_COLUMNS
 _MAX_POSITION_DIGITS = 3
@@ -62,13 +65,14 @@ def readings_in(sheet: TableReader, as_text: Sequence[str] = ()) -> Iterator[Bat
     units = {name: sheet.units[name] for name in channels if name in sheet.units}
     blank: dict[str, float | str] = dict.fromkeys(channels, np.nan)
     done = 0
-    for block in sheet.blocks_in_time_order():
+    for block in checked_blocks(sheet, [name for name in channels if name in used]):
         rows = [blank.copy() for _ in block.lines]
         for name in channels:
             column = sheet.texts(block, name) if name in as_text else _values(sheet, block, name, name in used)
             for row, value in zip(rows, column, strict=True):
                 row[name] = value
-        named = (texts_or_blanks(sheet, block, name) for name in ("time", "program", "part", position))
+        times, parts, positions = (texts_or_blanks(sheet, block, name) for name in ("time", "part", position))
+        named = times, sheet.programs(block), parts, positions
         faults = map(block.damaged.get, range(len(rows)), repeat(""))
         records: list[Record] = [
             Reading(
@@ -78,8 +82,18 @@ def readings_in(sheet: TableReader, as_text: Sequence[str] = ()) -> Iterator[Bat
                 ids_of(sheet, block, done), *named, rows, _units_by_row(sheet, block, units), faults, strict=False
             )
         ]
-        yield Batch(records)
+        yield Batch(records, rejected=_rejected(sheet, block))
         done += len(rows)
+
+
+def _rejected(sheet: TableReader, block: Block) -> dict[int, str]:
+    """Return the rows whose column of results says NOK."""
+    rejected = {}
+    for name in verdict_columns(sheet):
+        cells = sheet.cells(block, name)
+        if words := {cell for cell in set(cells) if verdict_in(cell) is Outcome.NOK}:
+            rejected.update({row: CONTROLLER_REJECTED for row, cell in enumerate(cells) if cell in words})
+    return rejected
 
 
 def _units_by_row(sheet: TableReader, block: Block, of_header: dict[str, str]) -> Iterator[dict[str, str]]:

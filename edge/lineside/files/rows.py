@@ -3,15 +3,20 @@
 A part's row that cannot be trusted is kept and marked, so that its record is not lost.
 """
 
+import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from lineside.core.errors import UserError
 from lineside.files import left_out, looks
+from lineside.files.captions import Facts, facts_in, is_row_of_names
 from lineside.files.cells import Rows
-from lineside.files.layout import Layout
+from lineside.files.layout import SAMPLE_ROWS, Layout
 from lineside.files.left_out import LeftOut
 from lineside.files.looks import Look
 from lineside.files.sections import Sections
@@ -19,6 +24,7 @@ from lineside.files.usual import Next, Surroundings, UsualRow
 
 _ROWS_AHEAD = 40  # the most captions and totals that stand between two sections
 _PART, _BLANK = "part", "blank"  # what a row can be, beside the reasons for leaving it out
+_NUMBER_CUT_AT_COMMA = re.compile(r"(^|,) ?[-+]?\d+,\d")
 
 
 class Block(Struct, frozen=True):
@@ -28,6 +34,8 @@ class Block(Struct, frozen=True):
     lines: Sequence[int]  # each row's line in the file
     damaged: dict[int, str] = {}  # by row, why it cannot be judged
     short: set[int] = set()  # the rows that end early; the cells that they lack are empty
+    sections: dict[int, Facts] = {}  # the rows with anything but a part above them, and what the captions there say
+    programs: Sequence[str] = ()  # of each row, if captions name any
 
 
 class _LeadingColumns(Sequence[Sequence[str]]):
@@ -59,6 +67,10 @@ class RowSorter:
         self._previous = left_out.HEADER  # what the latest row was
         self._below_summary = False
         self._empty_lines: list[int] = []  # since the latest part, in a table of one column
+        self._captions: deque[list[str]] = deque(maxlen=SAMPLE_ROWS)  # since the latest part
+        self._has_text_above = False  # whether anything but empty rows stands below the latest part
+        self._is_double_spaced = False  # whether the latest part had an empty row above it
+        self._latest_part: Sequence[str] = ()
 
     def blocks(self, batches: Iterator[Rows]) -> Iterator[Block]:
         """Yield the parts' rows. No block is empty."""
@@ -70,6 +82,10 @@ class RowSorter:
                 for why in islice(block.damaged.values(), 5):
                     self._warn(why)
                 yield block
+
+    def facts_below(self) -> Facts:
+        """Return what the captions below the last part say, once all blocks are read."""
+        return facts_in(self._captions)
 
     def _below_header(self, batches: Iterator[Rows]) -> Iterator[Rows]:
         for rows in batches:
@@ -91,10 +107,30 @@ class RowSorter:
         unusual = self._usual.unusual_rows(columns) | self._sections.rows_like_header(columns)
         has_extra = longest > width and any("".join(row[width:]).strip() for row in rows.cells)
         may_have_moved = short and self._usual.may_have_moved(columns, lengths)
-        if unusual or has_extra or may_have_moved or not self._sections.is_as_first or self._empty_lines:
+        if has_extra and not self._latest_part:
+            self._refuse_decimal_commas(rows)
+        follows_part = self._previous == _PART or not (self._latest_part or self._captions)
+        if unusual or has_extra or may_have_moved or not self._sections.is_as_first or not follows_part:
             return self._sort_one_by_one(rows, following, unusual)
-        self._previous, self._below_summary = _PART, False
+        self._previous, self._below_summary, self._latest_part = _PART, False, cells[-1]
+        self._is_double_spaced = self._has_text_above = False
         return Block(columns, rows.lines, {}, short)
+
+    def _refuse_decimal_commas(self, rows: Rows) -> None:
+        """Refuse a table in which most rows are too long because their numbers have been cut at a comma."""
+        filled = [(line, row) for line, row in zip(rows.lines, rows.cells, strict=True) if row]
+        cut = [
+            (line, row)
+            for line, row in filled
+            if "".join(row[self._width :]).strip() and _NUMBER_CUT_AT_COMMA.search(",".join(row))
+        ]
+        if self._separator == "," and 2 * len(cut) > len(filled) and not any("." in cell for cell in cut[0][1][1:]):
+            line, row = cut[0]
+            raise UserError(
+                f"{self._path}, line {line}: {','.join(row)[:60]!r} has {len(row)} cells, but the header has "
+                f"{self._width}. Commas seem to stand both between the cells and inside the numbers; save the file "
+                "with semicolons between the cells, or with decimal points"
+            )
 
     def _sort_one_by_one(self, rows: Rows, following: Rows, unusual: set[int]) -> Block:
         everything = rows.cells + following.cells[:_ROWS_AHEAD]
@@ -102,14 +138,26 @@ class RowSorter:
         lines: list[int] = []
         damaged: dict[int, str] = {}
         short: set[int] = set()
+        sections: dict[int, Facts] = {}
         for index, (line, row) in enumerate(zip(rows.lines, rows.cells, strict=True)):
             what = _PART
-            if index in unusual or not self._sections.is_as_first:
+            if self._previous == left_out.CAPTION and self._holds_values_of_caption(row):
+                what = left_out.CAPTION
+            elif index in unusual or not self._sections.is_as_first:
                 what = self._what_is(row, line, everything[index + 1 : index + 1 + _ROWS_AHEAD])
+            if what == _PART:
+                if self._begins_section():
+                    sections[len(kept)] = facts_in(self._captions)
+                self._captions.clear()
+                self._is_double_spaced, self._has_text_above = self._previous == _BLANK, False
+            elif what != _BLANK:
+                self._has_text_above = True
+            if what in (left_out.CAPTION, left_out.SUMMARY):
+                self._captions.append(row)
             self._count(what, line)
             if what != _PART:
                 continue
-            row = self._sections.in_first_order(row)
+            row = self._latest_part = self._sections.in_first_order(row)
             if len(row) != self._width:
                 if len(row) < self._width:
                     short.add(len(kept))
@@ -118,7 +166,17 @@ class RowSorter:
                     damaged[len(kept)] = f"line {line} {why}"
             kept.append(row)
             lines.append(line)
-        return Block(_LeadingColumns(kept, self._width), lines, damaged, short)
+        return Block(_LeadingColumns(kept, self._width), lines, damaged, short, sections)
+
+    def _begins_section(self) -> bool:
+        """Whether the next part begins a section. In a file with an empty line below every row, none does."""
+        if not self._latest_part:
+            return bool(self._captions)
+        return self._has_text_above or (self._previous == _BLANK and not self._is_double_spaced)
+
+    def _holds_values_of_caption(self, row: list[str]) -> bool:
+        """Whether the row stands below a caption such as "Result ID,Pset,Status", and is not the header."""
+        return is_row_of_names(self._captions[-1]) and not self._sections.is_header(row) and any(row)
 
     def _what_is(self, row: list[str], line: int, ahead: list[list[str]]) -> str:
         """Return `_PART`, `_BLANK`, or the reason for leaving the row out."""
@@ -128,11 +186,21 @@ class RowSorter:
         if line == self._layout.unit_line or self._sections.takes(row, line, ahead, self._previous, stands_apart):
             return left_out.HEADER
         row = self._sections.in_first_order(row)
-        begins_with_value = looks.look_of(looks.first_filled(row)[1]) in (Look.NUMBER, Look.DATE)
-        around = Surroundings(self._previous == _BLANK, self._below_summary, lambda: self._what_is_next(ahead))
-        if not begins_with_value and (why := self._usual.why_no_part(row, around)):
+        around = Surroundings(
+            part_above=self._latest_part,
+            below_empty_row=self._previous == _BLANK,
+            below_summary=self._below_summary,
+            ahead=ahead,
+            look_ahead=lambda: self._what_is_next(ahead),
+        )
+        if why := self._usual.why_no_part(row, around):
             return why
-        return self._sections.why_outside(line) or _PART
+        if why := self._sections.why_outside(line):
+            return why
+        if self._usual.may_be_no_part(row, around):
+            written = self._separator.join(row)[:60]
+            self._warn(f"line {line}: {written!r} is taken as a part, but may be a total; if it is one, delete it")
+        return _PART
 
     def _what_is_next(self, ahead: list[list[str]]) -> Next:
         for row in ahead:
@@ -202,4 +270,4 @@ class RowSorter:
         self._warn(f"line {block.lines[-1]} ends at {last[:40]!r} without a line break; that cell is taken as cut off")
         columns = list(block.columns)
         columns[place] = [*above, ""]
-        return Block(columns, block.lines, block.damaged, block.short)
+        return replace(block, columns=columns)

@@ -35,6 +35,7 @@ class Series(Struct, kw_only=True):
     ids: Texts
     columns: list[Texts]  # as `Wanted` lists them
     limits: Limits = (None, None)  # the drawing's, as a Q-DAS file or a journal's configuration last had them
+    mixed: str = ""  # a sentence, if the values seem to be of several features or spindles
     left_out: Counter[str]  # by reason, the records that are not in `values`, and the values that are NaN there
 
 
@@ -108,6 +109,7 @@ def _pieces(stretch: Stretch) -> Iterator[Series]:
             ids=ids[rows],
             columns=[column[rows] for column in columns],
             limits=limits.get((program, position), (None, None)),
+            mixed=stretch.mixed,
             left_out=reasons,
         )
 

@@ -2,23 +2,27 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from lineside.core.errors import UserError
 from lineside.core.records import Floats, channel_key
 from lineside.core.text import printable
 from lineside.core.units import is_unit
 from lineside.files import left_out, looks, numbers
+from lineside.files.captions import facts_in
 from lineside.files.columns import HeaderColumns, refuse_past_limits
 from lineside.files.decimal_marks import DecimalMarks
 from lineside.files.left_out import LeftOut
 from lineside.files.looks import Look
+from lineside.files.oldest_first import Dated, oldest_first
 from lineside.files.options import ReadOptions
 from lineside.files.rows import Block, RowSorter
 from lineside.files.separator import open_text
-from lineside.files.time_order import Order, backwards, order_of
+from lineside.files.time_order import dated_seconds
 from lineside.files.workbook import is_workbook, open_workbook
 
 log = logging.getLogger(__name__)
@@ -43,10 +47,14 @@ class TableReader(HeaderColumns):
         refuse_past_limits(path, layout.headings)
         tally.add(left_out.TITLE, path, count=len(layout.titles))
         self.path, self.layout, self.options, self.tally = path, layout, options, tally
+        self.separator = separator
         self._warned = 0
-        self._blocks = RowSorter(path, layout, separator, options.given_keys(), tally, self.warn).blocks(rows)
+        self.facts_above = facts_in(layout.titles)
+        sorter = RowSorter(path, layout, separator, options.given_keys(), tally, self.warn)
+        self.facts_below = sorter.facts_below
+        self._blocks = _with_programs(sorter.blocks(rows), self.facts_above.program)
         self.first = next(self._blocks, Block([], []))  # what the columns hold is judged by these rows
-        super().__init__(path, layout, self.first.columns, options.columns)
+        super().__init__(path, layout, self.first.columns, options)
         self._marks = DecimalMarks(self, separator)
         self._suffixes = dict(self._units_in_cells())
         self.units.update(self._suffixes)
@@ -58,24 +66,31 @@ class TableReader(HeaderColumns):
         yield from self._blocks
 
     def blocks_in_time_order(self) -> Iterator[Block]:
-        """Return the blocks with the oldest row first, also from a file that runs the other way."""
-        if not self.is_newest_first():
-            return self.blocks()
-        return backwards(map(_turned_round, self.blocks()), Block)
+        """As `blocks`, but rows and sections that run newest first are turned round."""
+        if self.time_columns:
+            dated = (Dated(block, self.stamps(block), list(block.sections)) for block in self.blocks())
+            return oldest_first(dated, _rows_of, Block, self.say_of_order(self.time_columns))
+        if any(facts.time for facts in self.first.sections.values()):
+            sections = _dated_by_captions(self.blocks(), self.facts_above.time)
+            return oldest_first(sections, _rows_of, Block, self.say_of_order([]), only_sections=True)
+        return self.blocks()
 
-    def is_newest_first(self) -> bool:
-        """Whether the rows' times fall. Says so, and also if they are in no order."""
-        if not self.time_columns:
-            return False
-        order = order_of(map(" ".join, zip(*(self.cells(self.first, name) for name in self.time_columns), strict=True)))
-        named = " and ".join(repr(self.headings[name]) for name in self.time_columns)
-        if order is Order.NEWEST_FIRST:
-            log.info("%s: by %s the rows run newest first, so they are read from the last", self.path, named)
-        elif order is Order.MIXED:
-            self.warn(f"by {named} the rows are not in time order; they are taken as they stand")
-        elif order is Order.AMBIGUOUS:
-            self.warn(f"{named} may have the day or the month first, so the rows are taken as they stand")
-        return order is Order.NEWEST_FIRST
+    def say_of_order(self, time_columns: list[str]) -> Callable[[str], None]:
+        """Return what tells the user about the order that these columns show, or without any the captions."""
+        named = " and ".join(repr(self.headings[name]) for name in time_columns) or "the captions"
+        return lambda remark: log.warning("%s: by %s %s", self.path, printable(named), remark)
+
+    def stamps(self, block: Block) -> Sequence[str]:
+        """Return each row's date and time, as they are written."""
+        if len(self.time_columns) == 1:
+            return self.cells(block, self.time_columns[0])
+        return list(map(" ".join, zip(*(self.cells(block, name) for name in self.time_columns), strict=True)))
+
+    def programs(self, block: Block) -> Sequence[str]:
+        """Return each row's program, from its column or else from the captions. It is "" where neither has one."""
+        if "program" in self.positions:
+            return self.texts(block, "program")
+        return self.tidy("program", block.programs) if block.programs else [""] * len(block.lines)
 
     @cached_property
     def time_columns(self) -> list[str]:
@@ -83,7 +98,7 @@ class TableReader(HeaderColumns):
         if not self.first.lines:
             return []
         names = self.names[: looks.LOOKED_AT_CELLS]
-        dated = [name for name in names if looks.look_of(self._first_value(name)) is Look.DATE]
+        dated = [name for name in names if self._holds_dates(name)]
         if "time" in self.positions and "time" not in dated:
             return [*dated[:1], "time"] if self._first_value("time").count(":") else dated[:1] or ["time"]
         dated.sort(key=lambda name: (name != "time", not _TIME_WORDS.search(name)))
@@ -92,6 +107,13 @@ class TableReader(HeaderColumns):
         if dated and clocks and days and dated[0] in clocks + days:
             return [days[0], clocks[0]]
         return dated[:1]
+
+    def _holds_dates(self, name: str) -> bool:
+        """Whether the column looks like dates, or is called so and has some other form, such as 20250314_080000."""
+        first = self._first_value(name)
+        if looks.look_of(first) is Look.DATE:
+            return True
+        return bool(_TIME_WORDS.search(name)) and any(dated_seconds(first, day_first) for day_first in (True, False))
 
     def _first_value(self, name: str) -> str:
         cells = self.cells(self.first, name)[:_FIRST_CELLS]
@@ -169,11 +191,48 @@ class TableReader(HeaderColumns):
             log.warning("%s: %s%s", self.path, printable(message), last)
 
 
-def _turned_round(block: Block) -> Block:
-    last = len(block.lines) - 1
+def _with_programs(blocks: Iterator[Block], in_title: str) -> Iterator[Block]:
+    """Give each row the program that the latest caption named.
+
+    A title's "Program: housing.prg" may be the measuring machine's own. It counts if it is a number, as controllers'
+    programs are, or if the next sections name theirs too.
+    """
+    program = in_title
+    for index, block in enumerate(blocks):
+        changes = {row: facts.program for row, facts in block.sections.items() if facts.program}
+        if index == 0 and not changes and not program.isdigit():
+            program = ""
+        if program or changes:
+            block = replace(block, programs=_carried_down(program, changes, len(block.lines)))
+            program = block.programs[-1]
+        yield block
+
+
+def _dated_by_captions(blocks: Iterator[Block], stamp: str) -> Iterator[Dated[Block]]:
+    """Give each row the time that the latest caption named. `stamp` is that of the title."""
+    for block in blocks:
+        changes = {row: facts.time for row, facts in block.sections.items() if facts.time}
+        stamps = _carried_down(stamp, changes, len(block.lines))
+        stamp = stamps[-1]
+        yield Dated(block, stamps, list(changes))
+
+
+def _carried_down(first: str, changes: dict[int, str], count: int) -> list[str]:
+    """Return a text for each row: `first`, until a row of `changes` has another."""
+    texts, text = [], first
+    for row in range(count):
+        text = changes.get(row, text)
+        texts.append(text)
+    return texts
+
+
+def _rows_of(block: Block, rows: range) -> Block:
+    """Return these rows of the block, which may be asked for backwards."""
+    chosen = slice(rows.start, rows.stop if rows.stop >= 0 else None, rows.step)
     return Block(
-        [column[::-1] for column in block.columns],
-        list(reversed(block.lines)),
-        {last - row: why for row, why in block.damaged.items()},
-        {last - row for row in block.short},
+        columns=[column[chosen] for column in block.columns],
+        lines=list(block.lines[chosen]),
+        damaged={rows.index(row): why for row, why in block.damaged.items() if row in rows},
+        short={rows.index(row) for row in block.short if row in rows},
+        programs=block.programs[chosen],
     )

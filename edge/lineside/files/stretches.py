@@ -27,10 +27,11 @@ from lineside.files.curve_columns import holds_curves
 from lineside.files.curves import CurveReader
 from lineside.files.dfq import is_dfq
 from lineside.files.dfq_records import DfqChannel, dfq_channels, dfq_readings, why_invalid
+from lineside.files.doubts import checked_blocks, why_mixed
 from lineside.files.left_out import LeftOut
 from lineside.files.options import ReadOptions
 from lineside.files.own_export import exported_records, is_own_export
-from lineside.files.readings import channels_of, ids_of, position_column, warn_of_text
+from lineside.files.readings import channels_of, ids_of, position_column, texts_or_blanks, warn_of_text
 from lineside.files.records import is_json, open_sheet, read_file
 from lineside.files.sheet import TableReader
 from lineside.files.table import mostly_numbers
@@ -66,6 +67,7 @@ class Stretch(Struct, kw_only=True):
     limits: dict[tuple[str, str], Limits] = {}  # the drawing's, by program and position
     set_aside: dict[int, str] = {}  # by row, why it is no point of a chart
     faulty: set[int] = set()  # rows that have no number because their record is faulty
+    mixed: str = ""  # a sentence, if the values seem to be of several features or spindles
     edition: Limits | None = None  # tells apart characteristics of one name that have different limits
 
 
@@ -110,10 +112,13 @@ def _of_table(sheet: TableReader, wanted: Wanted) -> Iterator[Stretch]:
     channels = [sheet.require(name) for name in wanted.channels] or _obvious_channel(sheet, further)
     for name in ("program", *(sheet.unmatched.keys() & {"id", "time"})):
         sheet.optional(name)
-    naming = {"programs": "program", "positions": position_column(sheet), "units": sheet.unit_columns.get(channels[0])}
+    naming = {"positions": position_column(sheet), "units": sheet.unit_columns.get(channels[0])}
     source_column, sources = sheet.find("source"), set[str]()
     done = 0
-    for block in sheet.blocks_in_time_order():
+    first = sheet.first
+    apart = [texts_or_blanks(sheet, first, name) for name in (*naming.values(), source_column)]
+    mixed = why_mixed(sheet, channels[0], [sheet.programs(first), *apart])
+    for block in checked_blocks(sheet, channels):
         values = np.column_stack([sheet.numbers(block, name) for name in channels])
         for name, numbers in zip(channels, values.T, strict=True):
             warn_of_text(sheet, block, name, np.flatnonzero(np.isnan(numbers)).tolist())
@@ -122,8 +127,10 @@ def _of_table(sheet: TableReader, wanted: Wanted) -> Iterator[Stretch]:
             values=values,
             ids=ids_of(sheet, block, done),
             columns=[sheet.texts(block, name) for name in further],
+            programs=sheet.programs(block),
             units=[sheet.units.get(channels[0], "")],
             faulty=set(block.damaged),
+            mixed=mixed,
         )
         for field, column in naming.items():
             if column and column in sheet.positions:

@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import cached_property
-from itertools import filterfalse
+from itertools import filterfalse, takewhile
 
 from lineside.files import left_out, looks
+from lineside.files.captions import is_name_of_fact
 from lineside.files.layout import Layout
 from lineside.files.looks import TEXTS, Look
 from lineside.files.numbers import PLAIN_NUMBER, is_number
@@ -19,6 +20,9 @@ _LEAST_LEARNED_ROWS, _LEARNED_ROWS = 5, 30
 _MAX_LETTERS_OF_A_NAME = 2  # a part may be called A or AB, but a longer word alone on its line is a caption
 _NOT_IN_NUMBERS = re.compile(r"[^0-9.,+\-eE ]")
 _RULED_LINE = re.compile(r"[-=_*]{4,}|`{3}")
+# A quick search for labels such as "3 Sigma", "Mean (n=60)" and "Lot 7 Total":
+_MAY_NAME_STATISTIC = re.compile(r"[(\[σ]|sigma| [a-z]{3,}$", re.IGNORECASE | re.MULTILINE)
+_ALSO_NAMES = ("max", "min", "n", "nominal", "target")  # of an operator, a shift or a class
 _SEVERAL_WORDS = re.compile(r"[^\W\d_]{2}\S* +\S|.*[:=]")
 
 
@@ -33,9 +37,27 @@ class Next(Enum):
 class Surroundings:
     """What stands around a row. The rows below it are looked at only if somebody asks about them."""
 
-    def __init__(self, below_empty_row: bool, below_summary: bool, look_ahead: Callable[[], Next]) -> None:
+    def __init__(
+        self,
+        *,
+        part_above: Sequence[str],
+        below_empty_row: bool,
+        below_summary: bool,
+        ahead: list[list[str]],
+        look_ahead: Callable[[], Next],
+    ) -> None:
+        self.part_above = part_above  # the latest part's row, which is empty above the first
         self.below_empty_row, self.below_summary = below_empty_row, below_summary
-        self._look_ahead = look_ahead
+        self._ahead, self._look_ahead = ahead, look_ahead
+
+    def labels_below(self) -> list[str]:
+        """Return the labels of the next rows, up to one without a number."""
+        rows = takewhile(lambda row: Look.NUMBER in looks.looks_of(row), self._ahead)
+        return [looks.first_filled(row)[1] for row in rows]
+
+    @property
+    def is_between_parts(self) -> bool:
+        return bool(self.part_above) and self.next is Next.PART
 
     @cached_property
     def next(self) -> Next:
@@ -67,9 +89,16 @@ class UsualRow:
         self._label_patterns = set(map(looks.pattern_of, labels))
         are_measured = bool(self._label_patterns & {"9.9", "9,9"})
         self._labels_name_parts = self._labels_have_digits and not are_measured
+        self._labels_are_times = bool(labels) and all(looks.look_of(label) is Look.DATE for label in labels if label)
         self._label_uses = Counter(labels)
+        self._labels_count_rows = len(labels) >= _LEAST_LEARNED_ROWS and labels == [
+            str(n + 1) for n in range(len(labels))
+        ]
+        self._recurring: set[str] = set()  # words for statistics that label several rows, as a name does
+        self._dated = {place for place in self._always_filled if columns[place][Look.DATE] == len(parts)}
         self._patterns = {tuple(map(looks.pattern_of, row)) for row in parts}
-        self._title_words = title_words - {word for row in parts for word in _words(row)}
+        self._part_words = {word for row in parts for word in _words(row)}
+        self._title_words = title_words - self._part_words
         # One column of numbers is enough to pick out the rows that need a closer look.
         self._probe = max(self.numeric, key=lambda place: (place != self._label_place, filled[place]), default=None)
 
@@ -83,8 +112,12 @@ class UsualRow:
             return found | _rows_without_number(labels)
         if self._labels_have_digits:
             odd = set(filterfalse(looks.has_digit, labels))
+            if self._labels_are_times:
+                odd.update(label for label in labels if not label[:1].isdigit())
         else:
             odd = {label for label in set(labels) if self._is_odd_word(label.strip())}
+        if _MAY_NAME_STATISTIC.search("\n".join(labels)):
+            odd.update(filter(_MAY_NAME_STATISTIC.search, labels))
         if odd:
             found.update(row for row, label in enumerate(labels) if label in odd)
         return found
@@ -139,21 +172,63 @@ class UsualRow:
         place, label = looks.first_filled(row)
         if label.startswith("# ") or _RULED_LINE.fullmatch(label):
             return left_out.CAPTION
+        if _is_subtotal(row, around.part_above):
+            return left_out.SUMMARY
         if looks.look_of(label) not in TEXTS or not any(map(str.isalpha, label)):
             return None
-        if self._is_summary(place, label, around):
+        if self._is_summary(row, around):
             return left_out.DRAWING if looks.is_drawing_word(label) else left_out.SUMMARY
+        if self._labels_have_digits and is_name_of_fact(label) and self._probe is not None:
+            return left_out.CAPTION
         cells = looks.looks_of(row)
         measured = {at: look for at, look in enumerate(cells) if at in self.numeric and at != place}
         if self._probe is None or (Look.MISSING in measured.values() and Look.NUMBER not in measured.values()):
             return None
         if numbers := [at for at, look in measured.items() if look is Look.NUMBER]:
-            if around.below_summary and self.has_unusual_label(row) and not looks.has_digit(label):
+            if around.below_summary and self._is_out_of_place(row) and not self._has_own_time(row):
                 return left_out.SUMMARY
             is_caption = self._is_caption_with_number(row, numbers, around)
+            if not is_caption and self._is_unknown_statistic(row, around):
+                return left_out.SUMMARY
         else:
             is_caption = self._is_caption_of_words(row, around)
         return left_out.CAPTION if is_caption else None
+
+    def may_be_no_part(self, row: list[str], around: Surroundings) -> bool:
+        """Whether a row that is taken as a part could as well be a statistic or a value from the drawing."""
+        if self._has_own_time(row) or Look.NUMBER not in looks.looks_of(row):
+            return False
+        place, label = looks.first_filled(row)
+        if looks.is_summary_word(label):
+            return label.casefold() not in _ALSO_NAMES or label not in self._recurring
+        if place > self._label_place:
+            return around.next is not Next.PART
+        return self._labels_have_digits and self._is_out_of_place(row) and not around.is_between_parts
+
+    def _is_out_of_place(self, row: list[str]) -> bool:
+        """Whether the row's label is unlike any part's. Among serial numbers, one of another make is still one."""
+        label = looks.first_filled(row)[1]
+        return self.has_unusual_label(row) and (self._labels_are_times or not looks.has_digit(label))
+
+    def _has_own_time(self, row: list[str]) -> bool:
+        """Whether the row has a time beside its label, where every part has one. No statistic does."""
+        return any(at < len(row) and looks.look_of(row[at]) is Look.DATE for at in self._dated - {self._label_place})
+
+    def _lacks_text(self, row: list[str]) -> bool:
+        """Whether a cell beside the label is empty that holds text for every part."""
+        return any(at >= len(row) or not row[at].strip() for at in self._always_filled - {self._label_place})
+
+    def _is_unknown_statistic(self, row: list[str], around: Surroundings) -> bool:
+        """Whether the row is one of several above or below all parts that have words in place of a time or number.
+
+        One such row alone, or a word in capitals such as "NOREAD", is more likely a part.
+        """
+        lacks_time = bool(self._dated) and Look.DATE not in looks.looks_of(row)
+        lacks_number = self._labels_count_rows and not self._has_own_time(row)
+        if not (lacks_time or lacks_number) or not self._is_out_of_place(row) or around.is_between_parts:
+            return False
+        label, below = looks.first_filled(row)[1], around.labels_below()[:1]
+        return not label.isupper() and any(other != label and looks.look_of(other) in TEXTS for other in below)
 
     def _is_sparse(self, row: list[str]) -> bool:
         filled = _filled(row)
@@ -190,15 +265,38 @@ class UsualRow:
             return True
         return place <= self._label_place and (around.below_empty_row or around.below_summary or around.above_header)
 
-    def _is_summary(self, place: int, label: str, around: Surroundings) -> bool:
-        if not (looks.is_summary_word(label) or looks.is_drawing_word(label)):
+    def _is_summary(self, row: list[str], around: Surroundings) -> bool:
+        place, label = looks.first_filled(row)
+        if not (looks.is_summary_word(label) or looks.is_drawing_word(label)) or self._has_own_time(row):
             return False
-        if self._labels_have_digits or place != self._label_place:
+        if place != self._label_place:  # or the part has no label, and this is its operator
+            return (place, label) not in self._part_words and label not in around.part_above[place : place + 1]
+        if self._labels_have_digits:
+            has_all_text = bool(self._always_filled - {place}) and not self._lacks_text(row)
+            return not (has_all_text and around.is_between_parts)
+        if self._lacks_text(row) and label.casefold() not in _ALSO_NAMES:
             return True
-        # Among labels that are words, "nominal" may be a class and "Max" an operator.
-        if self._probe is None or self._label_uses[label] > 1 or around.next is Next.PART:
+        # Among labels that are words, "nominal" may be a class and "Max" an operator. A statistic is given once.
+        below = around.labels_below()
+        if label in below or self._label_uses[label] > 1:
+            self._recurring.add(label)
+        if self._probe is None or label in below or around.next is Next.PART:
             return False
-        return around.below_summary or around.below_empty_row or label.casefold() not in ("max", "nominal", "target")
+        if around.below_summary or around.below_empty_row:
+            return True
+        if label in self._recurring:
+            return False
+        above_statistic = bool(below) and looks.is_summary_word(below[0]) and below.count(below[0]) == 1
+        return above_statistic or label.casefold() not in _ALSO_NAMES
+
+
+def _is_subtotal(row: list[str], part_above: Sequence[str]) -> bool:
+    """Whether the row is labelled as a spreadsheet's subtotals are: "Lot 7 Total" below the rows of "Lot 7"."""
+    place, label = looks.first_filled(row)
+    group, _, word = label.rpartition(" ")
+    if not group or place >= len(part_above) or part_above[place].strip() != group:
+        return False
+    return word == "Ergebnis" or (len(word) > 1 and looks.is_summary_word(word))
 
 
 def _likely_parts(layout: Layout, title_words: set[tuple[int, str]]) -> list[list[str]]:

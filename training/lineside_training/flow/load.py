@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from lineside.checks.columns import category
 from lineside.core.errors import UserError
 from lineside.core.records import MAX_PROGRAMS, TIGHTENING, Curve, Outcome, Reading, Record, channel_key, program_key
+from lineside.files.controller_words import PROGRAM_NAME
 from lineside.files.dataset import Dataset, read_labelled
 from lineside.files.history import TrainingRange
 from lineside_training.estimators.progress import stage
@@ -124,7 +125,7 @@ def _check_ignored(ignore: Sequence[str], records: Sequence[Record]) -> None:
     names = list(dict.fromkeys(name for record in records for name in record.values))
     known = {channel_key(name) for name in (*names, "id", "time", "program", "part")}
     for name in ignore:
-        if channel_key(name) not in known:
+        if channel_key(name) not in known and not PROGRAM_NAME.fullmatch(name):
             raise UserError(f"--ignore {name!r}: there is no such column among {', '.join(map(repr, names[:40]))}")
 
 

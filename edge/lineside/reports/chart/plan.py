@@ -8,6 +8,7 @@ from lineside.checks.spc.nelson import Flags
 from lineside.checks.spc.shewhart import Kind, Sizes
 from lineside.checks.spc.study import Study, study
 from lineside.core.errors import UserError
+from lineside.files import left_out
 from lineside.files.series import Series, Texts
 
 _YES = ("1", "1.0", "true", "yes", "y", "x", "wahr", "ja", "是")
@@ -49,7 +50,7 @@ def carry_out(plan: ChartPlan, series: Series) -> Charted:
     """Chart the series as planned. Raises UserError if it cannot be charted."""
     values, width = series.values.ravel(), series.values.shape[1]
     if np.isnan(values).all():
-        raise UserError("there is no number to set the limits from; a formula has none until a spreadsheet saves it")
+        raise UserError(f"there is no number to set the limits from: {_why_no_number(series)}")
     starts = _subgroup_starts(plan, series)
     low, high = series.limits if plan.low is None and plan.high is None else (plan.low, plan.high)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -68,6 +69,12 @@ def carry_out(plan: ChartPlan, series: Series) -> Charted:
     names = series.columns[0] if plan.subgroup_column else series.ids
     outside = (values < (-np.inf if low is None else low)) | (values > (np.inf if high is None else high))
     return Charted(series, found, names[starts], low, high, int(found.charts.sizes.sum()), outside, chance)
+
+
+def _why_no_number(series: Series) -> str:
+    if series.left_out[left_out.UNREADABLE]:
+        return "the records are faulty, or their rows do not fit the header"
+    return "every value is empty or text. In a workbook, a formula is empty until a spreadsheet has saved its value"
 
 
 def _subgroup_starts(plan: ChartPlan, series: Series) -> Sizes:

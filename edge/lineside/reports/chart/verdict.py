@@ -35,6 +35,9 @@ def verdict_of(charted: Charted) -> ChartVerdict:
             f"{unknown:,} more {_be(unknown)} missing or unreadable. If those were bad, it is worse than this."
         )
 
+    if charted.series.mixed:
+        reasons.insert(0, charted.series.mixed)
+
     level: Level
     if outside:
         level, headline = "bad", f"{outside:,} of {charted.count:,} values {_be(outside)} outside the drawing's limits"
@@ -44,6 +47,8 @@ def verdict_of(charted: Charted) -> ChartVerdict:
         level, headline = "doubt", "Inside the drawing's limits, but with too little room"
     elif not is_steady:
         level, headline = "doubt", "Not steady: the process has changed along the way"
+    elif charted.series.mixed:
+        level, headline = "doubt", "In doubt: the values seem to be of different things"
     elif able is None or able.count < _ENOUGH_VALUES:
         level, headline = "doubt", "Nothing wrong so far, but too few values to tell"
     else:

@@ -74,9 +74,10 @@ class Addresser:
             sources = self._sources_of(batch.records)
             self._numeric = _numeric_columns(batch.records)
             if sources is None:
-                for record in batch.records:
+                for index, record in enumerate(batch.records):
                     for route in self._routes_for(record, self._source):
-                        yield self._sent(record, route)
+                        sent = self._sent(record, route)
+                        yield _with_rejection(sent, batch.rejected[index]) if index in batch.rejected else sent
                 continue
             for index, (record, source) in enumerate(zip(batch.records, sources, strict=True)):
                 if source not in self._config.sources or self._source not in (None, source):
@@ -229,4 +230,13 @@ def _as_it_came(record: Record, set_aside: str | None, rejection: str) -> Iterat
     elif set_aside == left_out.NO_TIGHTENING:
         yield replace(record, operation=LOOSENING, fault="")
     else:
-        yield replace(record, controller=Outcome.NOK) if CONTROLLER_REJECTED in rejection else record
+        yield _with_rejection(record, rejection)
+
+
+def _with_rejection(record: Record, rejection: str) -> Record:
+    """Return a tightening with the controller's NOK, if the file says that it gave one."""
+    return (
+        replace(record, controller=Outcome.NOK)
+        if isinstance(record, Curve) and CONTROLLER_REJECTED in rejection
+        else record
+    )
