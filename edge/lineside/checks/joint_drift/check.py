@@ -38,6 +38,8 @@ _LARGEST = 1e30  # past this a value is an error code
 
 
 class JointDriftSettings(CheckSettings, frozen=True, kw_only=True):
+    """A check of the kind `joint-drift`."""
+
     takes = "curve"
 
     by_position: bool = True
@@ -61,6 +63,8 @@ def _fresh_state() -> _DriftState:
 
 
 class JointDrift(Check):
+    """Learns each channel's baseline from the first curves, and warns while the evidence of a drift stands."""
+
     def __init__(self, every: float, *, names_position: bool = True) -> None:
         self._every, self._threshold, self._names_position = every, threshold_for(every), names_position
         self._state = _fresh_state()

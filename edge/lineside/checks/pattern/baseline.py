@@ -171,7 +171,7 @@ def _nearest_between(value: float, one_end: float, other_end: float) -> float:
 
 
 def review(readings: Floats, given: Given, standing: Baseline) -> Baseline:
-    """For a given mean and σ: take up autocorrelation, shape and a coarse gauge where they are beyond doubt.
+    """Return a given baseline with the autocorrelation, shape and coarse step that the readings put beyond doubt.
 
     These parts are being judged, so they may hold a pattern, which must not be learned as usual. Nothing is taken
     up unless they agree with the given values.

@@ -222,5 +222,5 @@ def _json(view: object) -> web.Response:
 
 
 def _is_ours(entry: logging.LogRecord) -> bool:
-    """A client's malformed request or lost connection is no error of the daemon's."""
+    """Whether a log entry is the daemon's own error, and not a client's malformed request or lost connection."""
     return not (entry.exc_info and isinstance(entry.exc_info[1], (HttpProcessingError, ConnectionError)))

@@ -76,7 +76,7 @@ class Memory:
             self.poke(area, 0, [0] * self.size)
 
     def changed(self) -> None:
-        """Is called after every change, whoever made it."""
+        """Note a change to the tables. It is called after each, whoever made it."""
         self._touched.set()
 
     def times_read(self, point: DataPoint) -> int:

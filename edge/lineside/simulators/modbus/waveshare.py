@@ -27,7 +27,7 @@ class WaveshareBoard(CoilBoard):
         self._timers: dict[int, asyncio.TimerHandle] = {}  # by relay
 
     def answer(self, request: bytes) -> bytes:
-        """Boards with more than eight relays send the highest relays' byte first, against the standard."""
+        """Answer as a board with over eight relays does: against the standard, the highest relays' byte first."""
         response = super().answer(request)
         if READ_FUNCTIONS.get(response[0]) == "coil":
             function_and_length, coil_bytes = response[:2], response[2:]

@@ -184,7 +184,7 @@ class Client:
             self._on_ready()
 
     def _acknowledged(self, mids: Sequence[int]) -> None:
-        """An acknowledgement names no tightening, so it is for the oldest message of its kind."""
+        """Take an acknowledgement. It names no tightening, so it is for the oldest message of its kind."""
         for place, (sent_mid, ack) in enumerate(self._awaited_acks):
             if sent_mid in mids:
                 del self._awaited_acks[place]

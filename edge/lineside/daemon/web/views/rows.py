@@ -102,7 +102,7 @@ def _main_values(context: ViewContext, record: FoundRecord, with_limits: bool) -
 def record_row(
     context: ViewContext, record: FoundRecord, with_curve: bool = True, with_limits: bool = False
 ) -> ListRow:
-    """`with_limits` adds those that were in force, which may mean reading an earlier configuration."""
+    """Return a record's row. `with_limits` adds those then in force, which may mean reading an older configuration."""
     verdict, is_work = record.verdict, record.operation in ("", TIGHTENING)
     place = context.place_words(record.station, verdict.source, verdict.program, verdict.position)
     is_rejected = verdict.outcome is Outcome.NOK

@@ -24,7 +24,7 @@ class StandingAlarmsShown(Struct, kw_only=True):
 
 
 def standing_alarms(config: Config, status: Status, query: Query) -> StandingAlarmsShown:
-    """This needs no journal, so that alarms can be acknowledged while the disk fails."""
+    """Return a station's alarms to acknowledge. It reads no journal, so it works while the disk fails."""
     name, titles = query.text("station") or "", Titles(config)
     if name not in status.stations:
         raise UserError(f"there is no station {name!r}")

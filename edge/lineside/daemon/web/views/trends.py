@@ -37,7 +37,11 @@ class Trends(Struct, frozen=True, kw_only=True):
 
 
 def trends(context: ViewContext, query: Query) -> Trends:
-    """`channel`, with `of` as its source, says what to chart. `spread` takes the values from all over the selection."""
+    """Return the charts of one channel.
+
+    In the query, `channel`, with `of` as its source, says what to chart. `spread` takes the values from all over the
+    selection.
+    """
     choice, offset = chosen(context, query), query.number("offset") or 0
     with context.journal.snapshot():
         channels = _channels(context, choice.selection)

@@ -16,7 +16,7 @@ from lineside.devices.modbus.protocol.registers import BIT_TABLES, Span, Table
 
 READ: dict[Table, int] = {"coil": 1, "discrete": 2, "holding": 3, "input": 4}
 _LAST_READ = max(READ.values())  # higher function codes write
-WRITE_COIL, WRITE_REGISTER, WRITE_COILS, WRITE_REGISTERS = 5, 6, 15, 16
+WRITE_COIL, WRITE_REGISTERS = 5, 16
 ON, OFF = 0xFF00, 0x0000
 REFUSED = 0x80  # added to the function code
 CRC_BYTES = 2  # after each RTU message
