@@ -48,7 +48,8 @@ class Plant:
         self.curve_on_its_way = None
         self.origins = {}  # by a record's seq: its piece, and whether that was good just after
         self.released = self.arriving = self.has_had_work = False
-        self.box_knows_it_is_here = False
+        self.box_knows_it_is_here = self.has_tightened = False
+        self.gauge_comes_first = rng.random() < 0.5
 
     def chance(self, weight=1.0):
         return self.rng.random() < self.mishap * weight
@@ -119,7 +120,7 @@ class Plant:
         piece.excuses |= {
             f"{device} was away when it came" for device in self.away if device != "gauge" or not layout.plc
         }
-        self.box_knows_it_is_here = False
+        self.box_knows_it_is_here = self.has_tightened = False
         self.vin, self.plc_name, self.last_count = piece.name, piece.name, 0
         if self.before and self.before is not piece and piece.visits == 1 and self.chance(0.7):
             self.keep_a_stale_name()
@@ -255,6 +256,10 @@ class Plant:
             (layout.plc or (self.has_had_work and piece.bolts and piece.loose() and not piece.excuses))
             and self.chance(5)
         )
+        # Where only the controller names parts, the box asks that they all begin with a bolt, or all with a reading.
+        if layout.vin and not layout.announces_parts and not self.has_tightened:
+            may_measure &= self.gauge_comes_first or not steps
+            steps = [] if may_measure and not piece.readings and piece.unmeasured() else steps
         if (to_measure := [c for c in piece.unmeasured() if c not in piece.garbled]) and may_measure:
             steps.append(lambda: self.measure(self.rng.choice(to_measure)))
         return steps
@@ -272,7 +277,9 @@ class Plant:
                 steps.append(lambda: self.tighten(self.rng.choice(list(piece.bolts))))
             elif not self.says_position() and not piece.loose():
                 steps.append(lambda: self.tighten(piece.latest()))
-        if layout.plc and piece.readings:
+        is_named_by_its_bolts = layout.vin and not (layout.scanner or self.gauge_comes_first or layout.sampled)
+        is_whole = piece.is_finished() and not piece.excuses and piece.visits == 1
+        if piece.readings and (layout.plc or (is_whole and (is_named_by_its_bolts or layout.scanner))):
             steps.append(lambda: self.measure(self.rng.choice(piece.readings)[0][0]))
         if (
             self.says_position()
@@ -337,7 +344,7 @@ class Plant:
             previous = piece.bolts.get(position - 1)
             if not previous or not previous.controller_ok:
                 piece.excuses.add("a rejected bolt's count fitted two positions")
-        piece.released = False
+        piece.released, self.has_tightened = False, True
         piece.tightenings[position] = piece.tightenings.get(position, 0) + 1
         piece.bolts[position] = TightBolt(good, controller_ok, self.tightening_id, piece.visits, seen=not fault)
         self.last_count = position - (not controller_ok and not layout.counts_nok)

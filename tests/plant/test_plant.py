@@ -77,7 +77,7 @@ BREAKS = {
     "a scrapped part is held": (assessment._about_identity, "if part.scrapped_by", "if False"),
     "green needs a part that is good so far": (
         PartVerdicts._update_lamp,
-        "assessment.good_so_far and (state.good or",
+        "assessment.good_so_far and bool(part.record_seqs) and (state.good or",
         "(state.good or",
     ),
     "a filler is no name": (RecordVerdicts._tidied, "record = replace(record, part=name)", "pass"),

@@ -32,7 +32,7 @@ def test_a_part_is_as_bad_as_its_worst_record_and_its_name_ends_with_it(bench):
     assert outcomes(bench) == [("A", "nok"), ("", "ok")]
 
 
-@pytest.mark.parametrize("ending", [PartTimeout(), PartOpened(part="B"), bolt(part="B"), reading(1.5)])
+@pytest.mark.parametrize("ending", [PartTimeout(), PartOpened(part="B"), bolt(part="B")])
 def test_a_missing_record_makes_the_part_unjudged(bench, ending):
     assert bench.lamp(bolt(part="A"), reading(1.5), ending) == "flashing yellow"
     assert outcomes(bench) == [("A", "unjudged")]

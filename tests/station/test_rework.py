@@ -146,3 +146,47 @@ def test_a_part_that_comes_back_is_measured_again_where_it_was_bad():
     bench = Bench(TOOL, BORE, settings="expects = { tool = 1, bore = 1 }")
     bench.tell(PartOpened(part="A"), bolt(), reading(3.0), PartOpened(part="A"), reading(1.5))
     assert [(closed.outcome, closed.reworked) for closed in bench.parts()] == [("nok", False), ("ok", True)]
+
+
+def test_a_part_that_comes_back_is_repaired_in_a_fresh_batch():
+    bench = station(3)
+    bench.tell(A, *played("+1 !2 !3"), PartOpened(counter=2, part="B"), PartOpened(counter=3, part="A"))
+    assert [bench.plc(*played("-0 +1")), bench.plc(*played("-1 +2"))] == ["nok", "ok"]
+
+
+def test_a_count_still_names_the_position_when_no_bolt_was_loosened():
+    bench = station(3)
+    bench.tell(A, *played("+1 +2"), PartOpened(counter=2, part="B"), PartOpened(counter=3, part="A"))
+    assert bench.plc(*played("+1")) == "nok"
+
+
+@pytest.mark.parametrize(
+    ("steps", "advice", "following_it"),
+    [
+        ("+ x", "Loosen position 2, and", played("- + +")),
+        ("x x", "Loosen position 2, and", played("- - + + +")),
+        ("x +", "Loosen back to position 1", played("- - + + +")),
+        ("+ x +", "bring it back to repair position 2", [PartOpened(counter=2, part="A"), *played("- +")]),
+    ],
+)
+def test_following_the_advice_mends_the_part(steps, advice, following_it):
+    bench = station(3)
+    bench.tell(A, *played(steps))
+    assert advice in bench.station.status().part.next_step
+    assert bench.plc(*following_it) == "ok"
+
+
+def test_a_reading_that_is_cancelled_after_its_part_has_left_takes_back_the_ok():
+    bench = Bench(TOOL, BORE, settings='plc = "line"\nexpects = { tool = 1, bore = 1 }')
+    bench.tell(A, bolt(), reading(1.5), PartOpened(counter=2, part="B"), CANCEL)
+    assert [(closed.part, closed.outcome, closed.plc) for closed in bench.parts()] == [("A", "unjudged", "ok")]
+    assert len(bench.station.status().latched) == 1
+
+
+def test_a_reload_that_completes_the_part_gives_its_ok_at_once():
+    bench = station(3)
+    bench.tell(A, *played("+ +"))
+    bench = bench.then(TOOL, settings='plc = "line"\nexpects = { tool = 2 }')
+    [due] = [timer.event for timer in bench.station.timers() if timer.after_s == 0]
+    assert [bench.plc(), bench.plc(due)] == [None, "ok"]
+    assert all(timer.after_s for timer in bench.station.timers())

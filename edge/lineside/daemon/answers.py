@@ -16,7 +16,7 @@ from lineside.core.events import (
     Label,
     Relearn,
 )
-from lineside.core.status import StationStatus
+from lineside.core.status import PartStatus, StationStatus
 from lineside.core.text import capitalised
 
 _EXPECTED = {"nok": "NOK", "unjudged": "not judged", "ok": "OK"}
@@ -40,6 +40,7 @@ class CommandDone(Struct, frozen=True):
     acknowledged: int = 0  # alarms
     before: StationStatus | None = None  # these two are left out for labels and decisions, which come by the hundred
     after: StationStatus | None = None
+    released: PartStatus | None = None  # as it was before a release, if the station remembers it
 
 
 def answer_to(done: Sequence[CommandDone], titles: Titles) -> Answer:
@@ -64,6 +65,16 @@ def _of_several(command: Label | Decision, count: int) -> str:
     return f"{count} records are labelled {command.label}" if command.label else f"{count} records have no label"
 
 
+def _overruled(part: PartStatus | None) -> str:
+    """Return what a release has passed over that the person may not have had in mind, or ""."""
+    if part is None:
+        return ""
+    facts = [f"{part.scrapped_by} had scrapped it"] if part.scrapped_by else []
+    if to_do := sum(position.state == "to do" for position in part.positions):
+        facts.append(f"{to_do} of its {len(part.positions)} operations are not done")
+    return f", although {' and '.join(facts)}" if facts else ""
+
+
 def _of_one(done: CommandDone, titles: Titles | None) -> str:
     """Say what came of one command. With `titles`, checks are called by those."""
     command, before, after = done.command, done.before, done.after
@@ -71,7 +82,7 @@ def _of_one(done: CommandDone, titles: Titles | None) -> str:
         return f"record {command.record_seq} " + (f"is labelled {command.label}" if command.label else "has no label")
     if isinstance(command, Decision):
         verb = "is marked:" if command.fate in ("reworked", "false alarm") else "is"
-        return f"{command.part or 'the part'} {verb} {command.fate}"
+        return f"{command.part or 'the part'} {verb} {command.fate}{_overruled(done.released)}"
     assert before and after
     match command:
         case Ack():

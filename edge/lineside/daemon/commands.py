@@ -154,6 +154,10 @@ class RunningBox:
     def _carry_out(self, name: str, command: Command) -> CommandDone:
         """Tell one station the command."""
         name = name if name in self._core.stations else ""  # a labelled record's station may be gone
+        if name and isinstance(command, Decision) and command.fate == "released":
+            part = self._core.line.stations[name].find_part(command.visit)
+            self._core.tell(name, [command])
+            return CommandDone(name, command, released=part)
         if isinstance(command, (Label, Decision)):
             self._core.tell(name, [command])
             return CommandDone(name, command)

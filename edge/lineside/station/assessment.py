@@ -12,7 +12,8 @@ from lineside.station.release import doubt, rejection, release_of
 from lineside.station.setup import StationConfig
 from lineside.station.work import plans_for, position_name, program_in
 
-MISSING, WRONG_PROGRAM = "missing", "wrong program"  # labels of findings
+# Labels of findings.
+MISSING, WRONG_PROGRAM, EXTRA_WORK, NO_PLAN = "missing", "wrong program", "extra work", "no plan"
 
 
 class Assessment(Struct, frozen=True, kw_only=True):
@@ -168,12 +169,12 @@ def objections(
     if not of_bolt:
         is_surplus = need and not attempt.is_unjudged() and readings.is_surplus(_read_up_to(positions, index), need)
         if len(position.standing) > 1 or is_surplus:
-            found.append(doubt("extra work", f"{title} sent more readings than the plan has"))
+            found.append(doubt(EXTRA_WORK, f"{title} sent more readings than the plan has"))
     elif len(position.standing) > 1:
         reason = f"more tightenings than the plan has: {where()} was tightened again without being loosened"
-        found.append(rejection("extra work", reason))
+        found.append(rejection(EXTRA_WORK, reason))
     elif need and not need.open_ended and index >= need.count:
-        found.append(rejection("extra work", f"more tightenings than the plan has: {where()} is not in it"))
+        found.append(rejection(EXTRA_WORK, f"more tightenings than the plan has: {where()} is not in it"))
     if need and index < len(need.bolts) and attempt.program:
         wanted = need.bolts[index].programs
         if wanted and program_key(attempt.program) not in wanted:
@@ -192,4 +193,4 @@ def _about_identity(part: Part, plans: Sequence[Plan]) -> Iterator[Finding]:
     if not plans:
         known = {"variant": part.variant, "serial number": part.name, "program": part.first_program()}
         facts = " and ".join(f"{what} {value}" for what, value in known.items() if value)
-        yield doubt("no plan", f"there is no plan for {facts}")
+        yield doubt(NO_PLAN, f"there is no plan for {facts}")

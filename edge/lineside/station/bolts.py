@@ -65,6 +65,20 @@ def place_of_loosening(
     return candidates[0]
 
 
+def is_behind_later_bolts(index: int, positions: Sequence[Position], config: StationConfig, visit: int) -> bool:
+    """Whether a loosening of this bolt would be taken for a later one, as the controller names no position."""
+    position = positions[index]
+    if position.name or not config.reports_loosenings or position.latest_seq() < visit:
+        return False
+    rivals = [other for other in positions if other.spindle == position.spindle or config.position_by == "order"]
+    return any(other.latest_seq() > position.latest_seq() for other in rivals)
+
+
+def begins_fresh_batch(loosening: Curve, index: int, need: Need, config: StationConfig) -> bool:
+    """Whether the controller has counted nothing yet, so that it will call the redo of this later bolt its first."""
+    return loosening.batch_count == 0 and index in _batch(loosening, need, config)[1:]
+
+
 def stays_counted(loosening: Curve, index: int, need: Need, config: StationConfig) -> bool:
     """Whether the controller's batch count still includes the bolt at this index, which has just been loosened."""
     batch = _batch(loosening, need, config)

@@ -2,7 +2,7 @@
 
 from lineside.core.records import LOOSENING, Curve, Finding, Outcome, Record, program_key
 from lineside.station.names import same_name
-from lineside.station.part import NAMES_DIFFER, UNHEARD, Namer, Part
+from lineside.station.part import NAMES_DIFFER, UNHEARD, UNSCANNED, Namer, Part
 from lineside.station.presence import Presence
 from lineside.station.returning import take_up
 
@@ -53,6 +53,23 @@ def doubt_early_scan(presence: Presence, part: Part) -> Finding | None:
     scanned, state.upcoming = state.upcoming.name or "another part", None
     reason = f"the scanner has read {scanned}, while the PLC's counter stands at {part.name or part.counter}"
     return part.add_doubt(NAMES_DIFFER, reason)
+
+
+def doubt_unscanned_work(part: Part, before: Part) -> None:
+    """Put a scanned part in doubt when more work comes without a scan: it may be that part's, or the next one's."""
+    if before.announced and before.name and (before.complete or before.begun) and before.counter is None:
+        before.add_doubt(UNSCANNED, "more work came than the plan has, and no other part was scanned")
+        before.alarmed.append(UNSCANNED)  # the new part raises the alarm, if it turns out to be no whole and good one
+        part.may_be_more_of = before.name
+
+
+def clear_part_before(presence: Presence, part: Part) -> None:
+    """End that doubt, as the work has made a whole and good part of its own, which only missed its scan."""
+    before, part.may_be_more_of = presence.state.departed.find(part.may_be_more_of), ""
+    if before:
+        before.doubts = [finding for finding in before.doubts if finding.label != UNSCANNED]
+        presence.remember(before)
+        presence.mark_changed(before)
 
 
 def distrust_namesake(presence: Presence, record: Record) -> None:

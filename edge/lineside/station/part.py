@@ -10,7 +10,7 @@ from lineside.station.release import NOT_JUDGED, doubt, effect, rejects
 
 Ticket = tuple[str, str]  # a source, and its name for a record that has begun to arrive
 Namer = Literal["", "PLC", "scanner", "controller"]
-NAMES_DIFFER, UNHEARD = "names differ", "unheard"  # the labels of two kinds of doubt
+NAMES_DIFFER, UNHEARD, UNSCANNED = "names differ", "unheard", "unscanned work"  # the labels of three kinds of doubt
 
 
 class Attempt(Struct, omit_defaults=True):
@@ -87,10 +87,14 @@ class Part(Struct, omit_defaults=True):
     counter: int | None = None  # the PLC's
     variant: str = ""
     challenge: bool = False
+    began_with_bolt: bool = False  # where nothing announced it
+    came_back_good: bool = False  # it was scanned, and had left as good before
+    may_be_more_of: str = ""  # the scanned part before it, if it came without a scan of its own
 
     # What was done to it.
     work: Work = {}
     earlier_work: Work = {}  # of a visit that left nothing open; it counts only if this one begins with a loosening
+    batch_counts_repairs: bool = False  # it came back into a fresh batch, whose count is no position
     record_seqs: list[int] = []
     begun: list[Ticket] = []
     joined_findings: list[Finding] | None = None  # of the checks that join several sources, once they have run
@@ -145,6 +149,11 @@ class Part(Struct, omit_defaults=True):
             self.doubts.append(finding)
         self.released_by = ""  # the person did not know of this
         return finding
+
+    def is_only_looked_up(self) -> bool:
+        """Whether a good part was scanned again and nothing else happened, so that its earlier verdict stands."""
+        is_untouched = not (self.record_seqs or self.begun or self.doubts or self.decided_here or self.challenge)
+        return self.came_back_good and self.counter is None and is_untouched
 
     def has_ended(self) -> bool:
         """Whether no more work is awaited, so that what is missing now counts against it."""

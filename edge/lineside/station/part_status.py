@@ -5,8 +5,8 @@ from typing import Literal
 
 from lineside.core.records import Outcome
 from lineside.core.status import PartStatus, PositionStatus
-from lineside.station import readings, work
-from lineside.station.assessment import Assessment, assess, objections
+from lineside.station import bolts, readings, work
+from lineside.station.assessment import EXTRA_WORK, NO_PLAN, Assessment, assess, objections
 from lineside.station.part import Part, Position
 from lineside.station.plan import ANY_ONE_RECORD
 from lineside.station.release import effect, rejects
@@ -48,6 +48,8 @@ def _positions(part: Part, config: StationConfig) -> Iterator[PositionStatus]:
             unread = [c for c in unread if not any(c in p.channels and not p.standing for p in positions)]
         for index in range(max(need.count - len(unread), len(positions))):
             position = positions[index] if index < len(positions) else Position()
+            if index >= need.count and not (of_bolts or position.attempts or position.standing or position.channels):
+                continue  # a reading too many, which was cancelled
             against = objections(source, positions, index, need, program, config) if index < len(positions) else []
             state: Literal["to do", "done", "bad", "not judged"] = "done" if position.standing else "to do"
             if any(map(rejects, against)) or any(attempt.is_rejected() for attempt in position.standing):
@@ -76,11 +78,16 @@ def _next_step(part: Part, assessment: Assessment, positions: list[PositionStatu
         return f"Send the part on: {part.released_by} has released it."
     if part.doubts or any(finding.label == "too many attempts" for finding in assessment.own_findings):
         return "Set the part aside for a person to release or scrap."
-    if any((finding.label, finding.outcome) == ("extra work", Outcome.UNJUDGED) for finding in assessment.own_findings):
+    if any((finding.label, finding.outcome) == (EXTRA_WORK, Outcome.UNJUDGED) for finding in assessment.own_findings):
         return "There is a reading too many. Cancel it, or set the part aside for a person to release or scrap."
     wrong = [position for position in positions if position.state in ("bad", "not judged")]
     if wrong and assessment.release is not Outcome.OK and not part.challenge:
-        return _how_to_mend(wrong[0], config)
+        # A loosening that names no position undoes the latest bolt, so that one is mended first.
+        return _how_to_mend(max(wrong, key=lambda position: position.record_seq or 0), part, assessment, config)
+    if any(finding.label == NO_PLAN for finding in assessment.own_findings) and not part.challenge:
+        return "Set the part aside: this station has no plan for it."
+    if part.is_only_looked_up():
+        return "This serial number has passed already. Scan the next part, or do this one's work."
     if to_do := next((position for position in positions if position.state == "to do"), None):
         if config.source(to_do.source).gives == "curves":
             return f"Tighten position {to_do.position}."
@@ -94,13 +101,19 @@ def _next_step(part: Part, assessment: Assessment, positions: list[PositionStatu
     return "Send the part on." if assessment.release is Outcome.OK else "Set the part aside for a person to decide."
 
 
-def _how_to_mend(position: PositionStatus, config: StationConfig) -> str:
+def _how_to_mend(position: PositionStatus, part: Part, assessment: Assessment, config: StationConfig) -> str:
+    positions = part.work[position.source]
     if config.source(position.source).gives == "curves":
-        return f"Loosen position {position.position}, and tighten it again."
+        index = [one.latest_seq() for one in positions].index(position.record_seq or 0)
+        if not bolts.is_behind_later_bolts(index, positions, config, part.visit):
+            return f"Loosen position {position.position}, and tighten it again."
+        if part.name and part.announced and assessment.complete:
+            return f"Take the part out, and bring it back to repair position {position.position}."
+        return f"Loosen back to position {position.position}, the latest bolt first, and tighten those again."
     feature = _feature(position, config)
-    if position.state == "not judged":
-        return f"Measure {feature} again."
-    return f"Set the part aside. If {feature} was measured wrongly, cancel the reading and measure again."
+    if position.state == "bad":
+        return f"Set the part aside. If {feature} was measured wrongly, cancel the reading and measure again."
+    return f"Measure {feature} again."
 
 
 def _feature(position: PositionStatus, config: StationConfig) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lineside.core.events import Entry, Health, Notice, PartClosed, PartTimeout
 from lineside.core.records import Finding, Outcome, Verdict
-from lineside.station import joined, work
+from lineside.station import identity, joined, work
 from lineside.station.announcer import Announcer
 from lineside.station.assessment import Assessment, assess, missing_work, plc_verdict
 from lineside.station.judging import Checks, run_checks, run_with_borrowed_program
@@ -29,6 +29,7 @@ class PartVerdicts:
         self._config, self._checks, self._state = config, checks, state
         self._tracker, self._waiting, self._announcer = tracker, waiting, announcer
         self._fresh: tuple[Part, Assessment] | None = None
+        self._owes_ok = False  # to the PLC, since the configuration changed
         if not (config.plans or config.plc or state.tracker.current):
             state.part_is_bad = False
         if part := state.tracker.current:
@@ -36,6 +37,7 @@ class PartVerdicts:
             assessment = assess(part, config)
             if (verdict := plc_verdict(part, assessment)) is not part.plc_verdict:
                 part.plc_verdict = None if verdict is Outcome.OK else verdict
+                self._owes_ok = verdict is Outcome.OK and part.counter is not None
             part.complete &= assessment.complete
             state.good &= assessment.good_so_far
 
@@ -69,7 +71,12 @@ class PartVerdicts:
             part.timed_out, part.since_s = False, entry.time_s
         if not part.left:
             part.plc_verdict = plc_verdict(part, assessment)
+            self._owes_ok = False
         self._update_lamp(part, assessment, has_new_verdicts, just_completed)
+        if part.is_only_looked_up():
+            return notices
+        if part.may_be_more_of and part.complete and assessment.release is Outcome.OK:
+            identity.clear_part_before(self._tracker, part)
         if not isinstance(entry.event, Health):  # while a device is down the lamp flashes anyway
             notices += self._raise_alarms(entry, part, assessment)
         notices += self._announce(part, assessment, just_completed)
@@ -111,7 +118,7 @@ class PartVerdicts:
     def _update_lamp(self, part: Part, assessment: Assessment, has_new_verdicts: bool, just_completed: bool) -> None:
         state, tracker = self._state, self._state.tracker
         if part is tracker.current or (tracker.current is None and part.visit == tracker.previous_visit):
-            state.good = assessment.good_so_far and (state.good or has_new_verdicts)
+            state.good = assessment.good_so_far and bool(part.record_seqs) and (state.good or has_new_verdicts)
             state.part_is_bad = not assessment.good_so_far and bool(self._config.plans or part.counter is not None)
             state.running_program = assessment.program or state.running_program
         if just_completed and not self._config.latch:
@@ -182,6 +189,9 @@ class PartVerdicts:
         """Return a time-out for each part that awaits work, and for a finished one that only the next can end."""
         for part in self._tracker.present():
             is_counted = part.counter is not None and not part.left
+            if is_counted and self._owes_ok:
+                yield Timer((part.visit, "owed"), 0.0, PartTimeout(visit=part.visit))
+                continue
             has_verdict = part.plc_verdict is not None and (part.complete or part.released_by or part.scrapped_by)
             if part.timed_out or (is_counted and has_verdict and not part.begun):
                 continue

@@ -5,7 +5,7 @@ import copy
 from msgspec import Struct
 
 from lineside.core.records import WAITING, Outcome
-from lineside.station.assessment import assess
+from lineside.station.assessment import EXTRA_WORK, assess
 from lineside.station.part import Part, Position, Work
 from lineside.station.release import rejects
 from lineside.station.setup import StationConfig
@@ -97,7 +97,7 @@ def _only_rejected(work: Work) -> Work:
 def _open_bad_readings(work: Work, earlier: Part, config: StationConfig) -> None:
     """Undo the readings that held the part. It has been away, so it may have been mended, and is measured again."""
     own_findings = assess(earlier, config).own_findings
-    had_extra_reading = any(f.label == "extra work" and f.outcome is Outcome.UNJUDGED for f in own_findings)
+    had_extra_reading = any(f.label == EXTRA_WORK and f.outcome is Outcome.UNJUDGED for f in own_findings)
     all_again = had_extra_reading or any(finding.name and rejects(finding) for finding in own_findings)
     for source, positions in work.items():
         for position in positions if config.source(source).gives != "curves" else ():

@@ -6,10 +6,12 @@ It only keeps the parts' state. The station then looks at each part that has cha
 from lineside.core.events import Decision, Entry, PartOpened
 from lineside.core.records import LOOSENING, TIGHTENING, Curve, Finding, Record
 from lineside.station import identity, outages, work
+from lineside.station.assessment import EXTRA_WORK, assess
 from lineside.station.names import real_name, same_name
 from lineside.station.part import NAMES_DIFFER, UNHEARD, Part, Ticket
 from lineside.station.presence import Presence
 from lineside.station.release import doubt
+from lineside.station.returning import was_held
 
 SPARE_RECORDS = 1000  # that a part may have beyond its plan, before it is clear that nobody is counting parts
 
@@ -43,7 +45,9 @@ class PartTracker(Presence):
         elif part and part.counter is not None:
             self._scanned_while_counted(entry, part, name, variant)
         else:
-            part = self.arrive(Part(entry.seq), entry, announced=True)
+            earlier = part if is_scanned_again else self.state.departed.find(name)
+            is_good = earlier is not None and (earlier.is_only_looked_up() or not was_held(earlier, self.config))
+            part = self.arrive(Part(entry.seq, came_back_good=is_good), entry, announced=True)
             identity.identify(self, part, name, variant, "scanner")
             if not self.config.plc:
                 outages.doubt_if_unheard(self, part, but="")
@@ -115,7 +119,22 @@ class PartTracker(Presence):
             return scanner_disagrees or same_name(record.part, part.name)
         if isinstance(record, Curve) and record.operation != TIGHTENING:
             return True
-        return work.has_room(part, record, self.config)
+        return work.has_room(part, record, self.config) or self._is_extra_work(part, record)
+
+    def _is_extra_work(self, part: Part, record: Record) -> bool:
+        """Whether a record that names no part, and that this one has no room for, still counts against it."""
+        if part.left or record.part or not self._can_open_part(record):
+            return False
+        is_curve = isinstance(record, Curve)
+        came_back = bool(part.scrapped_by) or any(attempt.seq < part.visit for attempt in part.standing())
+        if part.announced:
+            # A bad or unfinished part must not go on as a new one without a name. New bolts, though, with no
+            # loosening before them, are another part's, unless this one was scanned to be repaired.
+            return came_back or not (is_curve or (part.complete and assess(part, self.config).good_so_far))
+        # The next part will begin with a named bolt too. Were this reading taken for that part's, every later part
+        # would pass on the reading of the one before.
+        sets_the_order = bool(part.name) and part.began_with_bolt and not came_back
+        return sets_the_order and not is_curve and record.source in part.work
 
     def _can_open_part(self, record: Record) -> bool:
         if isinstance(record, Curve) and record.operation != TIGHTENING:
@@ -129,7 +148,10 @@ class PartTracker(Presence):
             before.begun, state.begun_between_parts = [], before.begun
         # What it has been through is in doubt if it missed its scan, or comes after a part that was in doubt.
         is_unsure = bool(before and before.doubts) or any(own.names_parts for own in self.config.traits.values())
-        part = self.arrive(Part(entry.seq, has_unknown_bolts=is_unsure), entry, announced=False)
+        part = Part(entry.seq, has_unknown_bolts=is_unsure, began_with_bolt=isinstance(record, Curve))
+        if before and not record.part:
+            identity.doubt_unscanned_work(part, before)
+        self.arrive(part, entry, announced=False)
         outages.doubt_if_unheard(self, part, but=record.source)
         if record.late and not (record.part and all(p.needs.keys() <= {record.source} for p in self.config.plans)):
             part.add_doubt(UNHEARD, f"it was worked on while {record.source} was not being heard")
@@ -163,7 +185,7 @@ class PartTracker(Presence):
         """End a part that only grows, as when the PLC's counter has stopped while the line runs on."""
         plan = work.plan_of(part, self.config)
         if len(part.record_seqs) > SPARE_RECORDS + (sum(need.count for need in plan.needs.values()) if plan else 0):
-            part.add_doubt("extra work", "it has had far more work than one part can: are the parts being counted?")
+            part.add_doubt(EXTRA_WORK, "it has had far more work than one part can: are the parts being counted?")
             self.leave(part)
 
     def find(self, visit: int, name: str = "") -> Part | None:

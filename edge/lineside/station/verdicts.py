@@ -254,6 +254,8 @@ class RecordVerdicts:
         finding = doubt("cancelled", f"a reading of {source} was cancelled after its part had left")
         if earlier := state.tracker.departed.find(name):
             earlier.add_doubt(finding.label, finding.reason)
+            earlier.alarmed.append(finding.label)
+            self.tracker.mark_changed(earlier)
         verdict = Verdict(record="", part=name, program="", outcome=finding.outcome, findings=[finding])
         return self._announcer.show(entry, verdict, [finding])
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from lineside.core.records import Curve, Record, program_key
 from lineside.station import bolts, readings
 from lineside.station.batches import RunAheads, note_loosened_bad_bolt
@@ -111,9 +113,12 @@ def loosen(part: Part, curve: Curve, config: StationConfig, run_aheads: RunAhead
     if part.earlier_work:  # only a part that has been here before has a bolt to loosen
         part.work, part.earlier_work = part.earlier_work | part.work, {}
     positions, need = part.work.get(curve.source, []), _need_for_placing(part, curve, config)
+    curve = _with_count_if_position(part, curve)
     index = bolts.place_of_loosening(curve, positions, need, config, part.visit)
     if index is None:
         return None
+    if all(position.latest_seq() < part.visit for position in positions):
+        part.batch_counts_repairs |= bolts.begins_fresh_batch(curve, index, need, config)
     is_latest = positions[index].latest_seq() == max(position.latest_seq() for position in positions)
     if is_latest and positions[index].is_bad() and bolts.stays_counted(curve, index, need, config):
         note_loosened_bad_bolt(run_aheads, curve, positions[index].standing[-1].controller_rejected_it())
@@ -143,13 +148,19 @@ def _place(part: Part, record: Record, config: StationConfig) -> tuple[int, bool
     """Return the record's index, and whether it replaces what stands there."""
     positions, need = part.work.get(record.source, []), need_of(part, record.source, config)
     if isinstance(record, Curve):
-        return bolts.place_of_tightening(record, positions, _need_for_placing(part, record, config), config)
+        curve = _with_count_if_position(part, record)
+        return bolts.place_of_tightening(curve, positions, _need_for_placing(part, curve, config), config)
     program, channels = program_of(part, config), _channels(record, config)
     if not record.position:
         return readings.place_of_reading(channels, positions, need, program, part.visit), True
     index = bolts.index_of_name(program_key(record.position), positions, need)
     standing = positions[index].standing if index < len(positions) else []
     return index, all(old.seq < part.visit or readings.must_be_measured_again(old, program) for old in standing)
+
+
+def _with_count_if_position(part: Part, curve: Curve) -> Curve:
+    """Return the curve without its batch, if that only counts the repairs of a part that has come back."""
+    return replace(curve, batch_size=0) if part.batch_counts_repairs else curve
 
 
 def _need_for_placing(part: Part, curve: Curve, config: StationConfig) -> Need:

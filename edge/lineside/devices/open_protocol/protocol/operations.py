@@ -160,7 +160,8 @@ def _why_not_ok(values: BoltValues) -> str:
     """Return the controller's error codes as it gives them. Only its manual explains them."""
     ids = values.ids()
     cancelled = ["cancelled"] if ids is _MT_FOCUS and values.code(ids.verdict) == _MT_FOCUS_CANCELLED else []
-    errors = [f"parameter {pid:05} is {values.words(pid)}" for pid in ids.errors if values.words(pid).strip("0")]
+    codes = {pid: values.words(pid) for pid in ids.errors if values.words(pid).strip("0")}
+    errors = [f"error code {code} in its manual (parameter {pid:05})" for pid, code in codes.items()]
     return ", ".join(cancelled + errors)
 
 
