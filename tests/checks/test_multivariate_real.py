@@ -54,6 +54,13 @@ def test_temperatures_that_go_on_warming_raise_few_alarms_and_training_says_so(w
     assert "'x0' and 'x1' wandered" in fit.warnings[0] and "`limits`" in fit.fitness.next_step
 
 
+def test_the_verdict_does_not_ask_for_the_level_of_a_wandering_variable():
+    rng = np.random.default_rng(0)
+    temperatures = np.cumsum(rng.normal(0.02, 0.1, (400, 3)), axis=0) + rng.normal(0, 0.05, (400, 3))
+    fit = trained(multivariate, readings(np.column_stack([temperatures, rng.normal(size=400)])))[1]
+    assert fit.fitness.fit_to_use and fit.card.performance["simulated"]["up by 2σ"]["at_threshold"] > 0.9
+
+
 def test_a_wandering_variable_that_moves_fast_is_told_by_its_change(warming):
     rows = ROWS[400:700].copy()
     rows[:, :2] -= np.clip(np.arange(300) - 100, 0, 40)[:, None] * 0.3

@@ -40,13 +40,16 @@ def try_faults(
     precision = np.linalg.pinv(np.atleast_2d(np.cov(good.T)), hermitian=True)
     starts = rng.permutation(np.arange(process.stride, len(good) - length + 1, process.stride))
 
+    # The level of a variable that wanders is not judged, so it is changed only where no other is steady.
+    steady = [place for place in range(good.shape[1]) if place not in baseline.wandering] or baseline.wandering
+
     def scores(starts: Places, fault: Fault | None) -> Floats:
         """Return this model's scores and Hotelling's. Each stretch has the row before it too, as it was."""
         statistics, hotelling = [], []
         for some in np.array_split(starts, len(starts) // _AT_ONCE + 1):
             stretches = good[some[:, None] + np.arange(-1, length)]
             if fault:
-                moved = np.arange(len(some)), slice(1, None), rng.integers(good.shape[1], size=len(some))
+                moved = np.arange(len(some)), slice(1, None), rng.choice(steady, size=len(some))
                 stretches[moved] = fault(stretches[moved])
             surprise = baseline.surprises(stretches.reshape(-1, good.shape[1]) * baseline.sigma + baseline.centre)
             evidence = baseline.evidence(surprise.reshape(stretches.shape), np.array([length]))
