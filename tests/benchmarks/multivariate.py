@@ -105,6 +105,9 @@ def pump(folder):
         print(f"  {name:14}", pump_figures(pooled))
         everything += pooled
     print(f"  {'all':14}", pump_figures(everything))
+    before = np.concatenate([warned[: faulty.argmax()] for warned, faulty in everything])
+    after = np.concatenate([warned[np.flatnonzero(faulty)[-1] + 1 :] for warned, faulty in everything])
+    print(f"  good rows flagged before the fault {before.mean():.1%}, and after it {after.mean():.1%}")
 
 
 def pump_figures(pooled):
