@@ -12,10 +12,12 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 import urllib.request
 from pathlib import Path
 
 from lineside.cli.demo import plant
+from lineside.daemon.main import GIVE_BACK_S
 from lineside.simulators.modbus.channels import generated
 from lineside.simulators.modbus.plc import PlcSimulator
 from tests.benchmarks import curve_latency, modbus
@@ -126,8 +128,10 @@ def memory():
     ):
         try:
             pid = use_everything(rig, port).process.pid
-            now_mb, peak_mb = memory_mb(pid), memory_mb(pid, "VmHWM")
-            print(f"memory with everything on: {now_mb:.1f} MB, and {peak_mb:.1f} MB at most (goal: under 100)")
+            time.sleep(GIVE_BACK_S + 1)  # until it has given back what it has freed
+            print(f"memory with everything on: {memory_mb(pid):.1f} MB (goal: under 100)")
+            print(f"  {memory_mb(pid, 'RssAnon'):.1f} MB are its own, and the rest is the libraries' mapped code")
+            print(f"  {memory_mb(pid, 'VmHWM'):.1f} MB at most, which is while a PIN is hashed")
         finally:
             broker.terminate()
 

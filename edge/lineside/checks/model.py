@@ -197,6 +197,7 @@ def open_session(content: bytes, name: str) -> Any:
     # Spinning worker threads would cost a third of a core.
     options.intra_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.enable_cpu_mem_arena = False  # it would keep the memory of the largest batch for good
     # Weights in other files would escape the checksum, and nothing can be found below this.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", "/dev/null")
     try:

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from lineside.checks.spc.shape import NORMAL, OBSERVED, Shape, shape_of
+from lineside.core.numbers import format_number
 from lineside.core.records import Floats
 
 CAPABLE = 1.33  # the Ppk that customers usually ask for
@@ -155,3 +156,8 @@ def _cpk_interval(cpk: float, count: int) -> tuple[float, float]:
     """Return the 95 % interval by Bissell's approximation."""
     margin = _Z95 * math.sqrt(1 / (9 * count) + cpk * cpk / (2 * (count - 1)))
     return cpk - margin, cpk + margin
+
+
+def index_text(index: float, decimals: int = 2) -> str:
+    """Return a capability index, which is never rounded up to a figure that it has not reached."""
+    return format_number(index, resolution=10.0**-decimals, apart_from=(1, CAPABLE, 1.67))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import to_builtins
 
+from lineside.checks.spc.capability import index_text
 from lineside.checks.spc.nelson import RULES
 from lineside.checks.spc.shape import NORMAL, TAIL_SHARE
 from lineside.checks.spc.shewhart import ControlChart
@@ -14,7 +15,7 @@ from lineside.core.numbers import format_number
 from lineside.files.left_out import LeftOut
 from lineside.files.series import Series
 from lineside.reports.chart.plan import Charted
-from lineside.reports.chart.verdict import drawing_limits, index_text, verdict_of
+from lineside.reports.chart.verdict import drawing_limits, verdict_of
 
 KINDS = {"i-mr": "I-MR", "xbar-r": "X̄-R", "xbar-s": "X̄-S"}
 USUAL_BASELINE = 20  # points; textbooks ask for 20 to 25

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from lineside.checks.spc.capability import CAPABLE, Capability
+from lineside.checks.spc.capability import CAPABLE, Capability, index_text
 from lineside.checks.spc.shape import NORMAL, OBSERVED
 from lineside.core.numbers import format_number
 from lineside.files import left_out
@@ -64,11 +64,6 @@ def drawing_limits(charted: Charted) -> str:
     if low is None or high is None:
         return f"at most {_exact(high, unit)}" if low is None else f"at least {_exact(low, unit)}"
     return f"{_exact(low)} to {_exact(high, unit)}"
-
-
-def index_text(index: float, decimals: int = 2) -> str:
-    """Return a capability index, which is never rounded up to a figure that it has not reached."""
-    return format_number(index, resolution=10.0**-decimals, apart_from=(1, CAPABLE, 1.67))
 
 
 def _exact(value: float | None, unit: str = "") -> str:

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from lineside.checks.spc.capability import CAPABLE
+from lineside.checks.spc.capability import CAPABLE, index_text
 from lineside.checks.spc.shape import NORMAL
 from lineside.config.drawing import LimitPair
 from lineside.config.shifts import Shift
 from lineside.core.numbers import format_number
-from lineside.reports.chart.verdict import index_text
 from lineside.reports.printing import words
 from lineside.reports.printing.blocks import Across, Block, Cell, Heading, Paragraph, Row, Table, TableColumn, Toned
 from lineside.reports.shift.characteristics import Characteristic
