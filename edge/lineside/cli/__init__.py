@@ -1,6 +1,7 @@
 """The `lineside` command. Results go to standard output, progress and logs to standard error."""
 
 import logging
+import gc
 import os
 from typing import Any
 
@@ -39,6 +40,9 @@ COMMANDS = {
     "clear-lights": "lineside.cli.run:clear_lights",
     "sim": "lineside.cli.sim:sim",
 }
+# These hold a page of records at a time. At Python's own 700, looking for cycles in it takes a sixth of their time.
+_READ_MANY_RECORDS = ("replay", "compare", "chart", "report", "export")
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _TRAIN_EXTRA_MODULES = ("joblib", "onnx", "scipy", "skl2onnx", "sklearn", "threadpoolctl")
 
 
@@ -55,6 +59,8 @@ class _MainGroup(LazyGroup):
         return [*self.table, *_added_commands()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _READ_MANY_RECORDS:
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         if cmd_name in COMMANDS:
             # The box's matrices are small, and idle threads spin after each call. This must come before numpy loads.
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
