@@ -1,7 +1,7 @@
 """The `lineside` command. Results go to standard output, progress and logs to standard error."""
 
-import logging
 import gc
+import logging
 import os
 from typing import Any
 
