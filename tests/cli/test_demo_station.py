@@ -105,6 +105,12 @@ def test_a_new_folder_gets_the_example_and_an_old_one_keeps_its_own(folder):
     assert "high = 47" in path.read_text()
 
 
+def test_the_folder_may_be_reached_through_a_link(tmp_path, folder):
+    folder.mkdir()
+    (tmp_path / "link").symlink_to(folder)
+    assert "op10" in station_folder.prepare(tmp_path / "link").stations
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

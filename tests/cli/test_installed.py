@@ -52,6 +52,7 @@ def test_the_demo_runs_from_a_wheel_with_no_extra(tmp_path):
     assert any({"wheel-bolts", "OK", "NOK"} <= set(line.split()) for line in shown.splitlines())
     assert "trend-up" in shown
 
+    assert list(tmp_path.glob("env/lib/*/site-packages/lineside/_data/examples/station.toml"))  # for --station
     assert "papers" in run(lineside, "--help").stdout
     run(lineside, "install", "--root", tmp_path / "root")
     training = subprocess.run(

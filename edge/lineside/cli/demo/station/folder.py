@@ -59,7 +59,7 @@ def _why_not_simulated(station: Config, folder: Path) -> str:
         if getattr(devices[name], "host", "") != _LOOPBACK:
             return f'the simulated {name} needs host = "{_LOOPBACK}"'
     for name in (GAUGE, SCANNER, TOWER):
-        if getattr(devices[name], "port", None) != folder.resolve() / _PORTS / name:
+        if getattr(devices[name], "port", None) != folder.absolute() / _PORTS / name:
             return f'the simulated {name} needs port = "{_PORTS}/{name}"'
     if len({station.station_of(name) for name in devices}) > 1 or not station.station_of(TOOL):
         return "the demo needs all its devices in one station"
