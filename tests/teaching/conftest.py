@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from lineside.synthetic.bolts import bolt
 from tests.support.journals import writing
 from tests.support.rig import lineside
+from tests.teaching.plant import OWN_SHARE
 
 RECORDING = """
 sources.tool = { kind = "open-protocol", host = "127.0.0.1", port = 9 }
@@ -27,7 +28,7 @@ def _taught_once(tmp_path_factory):
     with writing(folder, RECORDING) as journal:
         journal.tell("op10", *bolts(40))
     for step in ("train", "activate"):
-        lineside("teach", folder / "line.toml", step, "--by", "A")
+        lineside("teach", folder / "line.toml", step, "--by", "A", **OWN_SHARE)
     return folder
 
 

@@ -1,41 +1,9 @@
 """`lineside teach` against the real daemon and a simulated controller."""
 
-import json
 import re
 
-from tests.support.rig import json_lines, lineside
-
-CONFIG = """
-sources.tool = {{ kind = "open-protocol", host = "127.0.0.1", port = {port} }}
-stations.op10.checks = [{{ kind = "tightening", source = "tool"{more} }}]
-"""
-
-
-class Plant:
-    def __init__(self, rig, more=""):
-        self.controller = rig.sim("controller", "--port", 0, "--count", 0, "--program", 7, "--seed", 11)
-        self.daemon = rig.daemon(CONFIG.format(port=self.controller.port, more=more))
-        self.daemon.device("tool")
-
-    def tighten(self, count=1, fault="good"):
-        """Gives the new bolts' (entry, verdict) pairs."""
-        before = len(self.daemon.judged())
-        for _ in range(count):
-            self.controller.tell(f"tighten {fault}")
-        self.daemon.judged(before + count)
-        return self.daemon.rows("curve")[before:]
-
-    def said_of_a_bolt(self, fault="good"):
-        [(_, verdict)] = self.tighten(1, fault)
-        return verdict.outcome, [(finding.shadow, finding.outcome) for finding in verdict.findings]
-
-    def teach(self, *args, status=0):
-        done = self.daemon.command("teach", *args, status=status, cwd=self.daemon.config.parent)
-        return done.stderr if status else done.stdout
-
-    def replays_as_it_ran(self):
-        live = [verdict.public() for _, verdict in self.daemon.judged()]
-        return json_lines("replay", self.daemon.data, "--json") == json.loads(json.dumps(live))
+from tests.support.rig import lineside
+from tests.teaching.plant import Plant
 
 
 def test_from_no_model_through_shadow_to_green_and_back_with_the_other_program_left_alone(rig):
@@ -105,7 +73,7 @@ def test_after_a_change_of_process_the_red_bolts_are_learned_only_once_a_person_
     assert "0 assumed, 30 labelled by people" in plant.teach("train", "--since-change")
     plant.teach("try")
     assert plant.said_of_a_bolt("oil") == ("nok", [(False, "nok"), (True, "ok")])
-    assert "Red to the active model, but passed by this one: 1." in plant.teach()
+    assert "Red to the active model, but passed by this one: 1. Are they good?" in plant.teach()
     plant.teach("activate")
     assert [plant.said_of_a_bolt(fault)[0] for fault in ("oil", "cross-thread")] == ["ok", "nok"]
     assert "has changed" not in plant.teach()

@@ -16,6 +16,7 @@ from lineside.core.errors import UserError
 from lineside.teaching.steps import Teacher
 from lineside.teaching.subjects import Subject
 from tests.support.rig import LINESIDE, lineside, until
+from tests.teaching.plant import OWN_SHARE
 
 
 def in_force(path):
@@ -71,7 +72,7 @@ def test_a_full_disk_changes_nothing(taught, step, room_bytes):
     files = set(folder.iterdir())
     with subprocess.Popen([sys.executable, "-c", _KEEP_OPEN, folder.parent], stdin=-1, stdout=-1) as reader:
         reader.stdout.readline()  # as a daemon would, it has made the files that readers of the journal need
-        said = lineside("teach", taught, step, status=2, preexec_fn=fill_disk).stderr
+        said = lineside("teach", taught, step, status=2, preexec_fn=fill_disk, **OWN_SHARE).stderr
     assert "cannot write" in said and "Nothing has changed" in said
     assert in_force(taught) == before and set(folder.iterdir()) == files
 

@@ -198,10 +198,9 @@ def _take_step(
             yield f"Next: {hints.command(subject, f'train {_pinned(stretch)}')}"
         case "train":
             stretch = _stretch(search, subject, given)
-            teacher.check_can_train(stretch)
-            click.echo(f"training on {stretch.extent()} ...", err=True)
-            model = teacher.train(stretch)
-            yield f"Model {model.number} for {subject.words()}. {model.fitness.words()}"
+            model = teacher.train(stretch, lambda: click.echo(f"training on {stretch.extent()} ...", err=True))
+            yield f"Model {model.number} for {subject.words()}. {model.fitness.headline()} {model.fitness.why}"
+            yield f"Next: {model.fitness.next_step}"
             yield from (f"  {remark}" for remark in model.remarks)
             yield f"Its report is {report_path(hints.config.data_dir, model.sha256)}"
             yield f"It judges nothing yet. To try it in shadow: {hints.command(subject, 'try')}"
@@ -294,12 +293,8 @@ def _describe(standing: ProgramStanding, hints: _Hints) -> Iterator[str]:
     if standing.on_trial and standing.trial:
         trial = standing.trial
         lines += [f"In shadow: {_model_words(standing.on_trial)}", *(f"  {line}" for line in trial.words())]
-        for words, seqs in (
-            ("red to it alone", trial.newly_red),
-            ("no longer red", trial.no_longer_red),
-            ("missed", trial.missed),
-        ):
-            lines += [f"  The newest records {words}: {', '.join(map(str, seqs[-_NAMED_RECORDS:]))}"] if seqs else []
+        for words, seqs in trial.to_see().items():
+            lines.append(f"  {words} The newest records: {', '.join(map(str, seqs[-_NAMED_RECORDS:]))}")
     if standing.trained:
         lines += [f"Not in use: {_model_words(standing.trained)}", f"  {standing.trained.fitness.why}"]
     if standing.broken_off:

@@ -52,7 +52,8 @@ class TaughtProgram(Struct, kw_only=True):
     activated: list[TaughtModel] = []  # the last one judges, and the others are there to roll back to
     on_trial: TaughtModel | None = None  # runs in shadow
     trained: TaughtModel | None = None  # the newest, which does nothing yet
-    unfinished: Signature | None = None  # a training that has begun and not ended
+    unfinished: Signature | None = None  # a training that has begun and has given no model
+    failure: str = ""  # why it gave none, if that is known
 
     def active(self) -> TaughtModel | None:
         return self.activated[-1] if self.activated else None

@@ -1,5 +1,6 @@
 """Lays a stretch's curves over one another, and finds those that are least like the rest."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -17,12 +18,13 @@ from lineside.teaching.standing import about_curves
 from lineside.teaching.stretch import ChosenCurve, ChosenCurves
 
 _DRAWN_SAMPLES = 160
+_DRAWN_DIGITS = 5
 _SLICES = 16  # of a curve's angle, in each of which its mean torque is compared with the others'
 _READINGS_A_SLICE = 8
 _LEAST_SCATTER = 0.01  # as a share of the usual size, so that a trifle among like curves is not odd
 _MAD_TO_SIGMA = 1.4826
 _ODD_SIGMAS = 6
-_FEWEST_TO_COMPARE = 5
+_FEWEST_TO_COMPARE = 10
 _ODD_COLOURS = ("amber", "purple", "teal", "pink", "brown")
 _RAMP_FROM = 0.85  # of the usual angle up to the peak
 
@@ -31,32 +33,40 @@ class PeakAlignedCurve(Struct, kw_only=True):
     """A curve as it is drawn: its peak is at 0 degrees, and its torque is positive."""
 
     chosen: ChosenCurve
-    angle_deg: list[float]
-    torque_nm: list[float]
-    unlikeness: float = 0  # in σ of the curves at its position, where it is furthest from them
+    angle_deg: Floats
+    torque_nm: Floats
+    unlikeness: float = 0  # in σ of the curves that it is compared with, where it is furthest from them
 
     def is_odd(self) -> bool:
         """Whether a person should look at it before it is learned as good."""
-        might_be_learned = self.chosen.is_learned_as_good() or self.chosen.objection is Objection.ALARM
-        return might_be_learned and self.unlikeness > _ODD_SIGMAS
+        return self.unlikeness > _ODD_SIGMAS
 
 
 def overlaid(search: Search, curves: Sequence[ChosenCurve]) -> list[PeakAlignedCurve]:
     """Return those of the curves that can be drawn, in the same order."""
     drawn: list[PeakAlignedCurve] = []
-    by_position: dict[str, list[tuple[PeakAlignedCurve, Floats]]] = defaultdict(list)
+    # A position's good curves are compared among themselves, and so are its alarms, which may become the good ones.
+    groups: dict[tuple[str, bool], list[tuple[PeakAlignedCurve, Floats]]] = defaultdict(list)
     for chosen in curves:
         curve = search.curve(chosen.record.seq)
         if not curve or curve.flaw():
             continue
         aligned = curve.aligned
         turned = Curve(angle_deg=aligned.turned_deg - aligned.turned_deg[aligned.peak_at], torque_nm=aligned.torque_nm)
-        angle_deg, torque_nm = outline(turned, _DRAWN_SAMPLES)
+        angle_deg, torque_nm = map(_rounded, outline(turned, _DRAWN_SAMPLES))
         drawn.append(PeakAlignedCurve(chosen=chosen, angle_deg=angle_deg, torque_nm=torque_nm))
-        by_position[chosen.record.verdict.position].append((drawn[-1], _measures(curve)))
-    for own in by_position.values():
-        _set_unlikeness(own)
+        if chosen.is_learned_as_good() or chosen.objection is Objection.ALARM:
+            groups[chosen.record.verdict.position, chosen.is_learned_as_good()].append((drawn[-1], _measures(curve)))
+    for group in groups.values():
+        if len(group) >= _FEWEST_TO_COMPARE:
+            _set_unlikeness(group)
     return drawn
+
+
+def _rounded(values: list[float]) -> Floats:
+    """Return the values with no more digits than a plot can show."""
+    largest = max(map(abs, values)) or 1
+    return np.round(values, _DRAWN_DIGITS - 1 - math.floor(math.log10(largest)))
 
 
 def _measures(curve: Curve) -> Floats:
@@ -68,14 +78,11 @@ def _measures(curve: Curve) -> Floats:
 
 
 def _set_unlikeness(curves: list[tuple[PeakAlignedCurve, Floats]]) -> None:
-    """Compare one position's curves with those of them that are, or may become, its good ones."""
+    """Compare each of these curves with their median."""
     measures = np.array([own for _, own in curves])
-    in_question = [one.chosen.is_learned_as_good() or one.chosen.objection is Objection.ALARM for one, _ in curves]
-    if sum(in_question) < _FEWEST_TO_COMPARE:
-        return
-    usual = np.median(measures[in_question], axis=0)
+    usual = np.median(measures, axis=0)
     sizes = np.array([usual[0], *[usual[1]] * (_SLICES + 1)])
-    scatter = _MAD_TO_SIGMA * np.median(np.abs(measures[in_question] - usual), axis=0)
+    scatter = _MAD_TO_SIGMA * np.median(np.abs(measures - usual), axis=0)
     distances = np.abs(measures - usual) / np.maximum(scatter, _LEAST_SCATTER * sizes)
     for (curve, _), distance in zip(curves, distances.max(axis=1).tolist(), strict=True):
         curve.unlikeness = distance
@@ -109,7 +116,12 @@ def overlay_page(stretch: ChosenCurves, curves: Sequence[PeakAlignedCurve]) -> H
 def _row(curve: PeakAlignedCurve) -> list[str]:
     record = curve.chosen.record
     where = [str(record.seq), record.serial, record.verdict.position, local(record.time_s)]
-    return [*where, f"{curve.unlikeness:.1f}", curve.chosen.words(), record.verdict.reasons()]
+    return [
+        *where,
+        f"{curve.unlikeness:.1f}" if curve.unlikeness else "",
+        curve.chosen.words(),
+        record.verdict.reasons(),
+    ]
 
 
 def _charts(curves: Sequence[PeakAlignedCurve]) -> list[Html]:
@@ -122,7 +134,7 @@ def _charts(curves: Sequence[PeakAlignedCurve]) -> list[Html]:
         for curve in sorted(
             curves, key=lambda one: (one.chosen.record.seq in colours, one.chosen.is_learned_as_good())
         ):
-            seq, angle, torque = curve.chosen.record.seq, np.array(curve.angle_deg), np.array(curve.torque_nm)
+            seq, angle, torque = curve.chosen.record.seq, curve.angle_deg, curve.torque_nm
             shown = angle >= from_deg
             colour, label = (colours[seq], f"odd: record {seq}") if seq in colours else _look(curve.chosen)
             is_named = seq in colours

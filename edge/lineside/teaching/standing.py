@@ -8,13 +8,21 @@ from lineside.checks.model import Model
 from lineside.checks.tightening.learned import MIN_GOOD
 from lineside.config import Config
 from lineside.config.line import configured_model
-from lineside.config.taught_file import Signature, Taught, TaughtModel
+from lineside.config.taught_file import Signature, Taught, TaughtModel, TaughtProgram
 from lineside.core.events import Checkpoint
+from lineside.core.text import capitalised
 from lineside.journal.search import Search
 from lineside.reports.printing.words import counted, local
 from lineside.station import model_name
 from lineside.teaching.store import is_training
-from lineside.teaching.stretch import ChosenCurves, RedStretch, StretchChoice, newest_change, read_stretch
+from lineside.teaching.stretch import (
+    DEFAULT_CURVES,
+    ChosenCurves,
+    RedStretch,
+    StretchChoice,
+    newest_change,
+    read_stretch,
+)
 from lineside.teaching.subjects import Subject, check_of
 from lineside.teaching.trial import TrialResult, trial_result
 
@@ -22,6 +30,7 @@ NextStep = Literal["collect", "teach", "teach-again", "wait", "try", "decide", "
 
 _RECOMMENDED_CURVES = 30
 _CHANGE_STANDS_FOR = 10  # bolts after the last one that was part of it
+_ENOUGH_TO_SEE_A_CHANGE = 100  # of the newest curves
 _MOST_NAMED = 8  # positions in one sentence
 
 
@@ -36,25 +45,28 @@ class ProgramStanding(Struct, frozen=True, kw_only=True):
     about_curves: list[str]  # sentences
     change: RedStretch | None
     active: TaughtModel | None
+    after_rollback: str  # a sentence, if a taught model is active
     on_trial: TaughtModel | None
     trial: TrialResult | None
     trained: TaughtModel | None
     is_training: bool
-    broken_off: str  # a sentence, if the latest training did not end
+    broken_off: str  # a sentence, if the latest training gave no model
     next_step: NextStep
 
 
 def standing_of(config: Config, search: Search, taught: Taught, subject: Subject) -> ProgramStanding:
     """Work out where one program stands, from its newest curves."""
-    own, newest = taught.of(subject.source, subject.program), read_stretch(search, subject, StretchChoice())
+    own = taught.of(subject.source, subject.program)
     active, is_running = own.active(), bool(own.unfinished) and is_training(config.data_dir)
     configured = None if active else _configured_model(config, search, subject)
     judging = active or configured
+    count = _ENOUGH_TO_SEE_A_CHANGE if judging and not own.on_trial else DEFAULT_CURVES  # a box may have many programs
+    newest = read_stretch(search, subject, StretchChoice(newest=count))
     change = _standing_change(newest, judging.sha256) if judging else None
     next_step: NextStep
     if is_running:
         next_step = "wait"
-    elif own.trained:
+    elif own.trained and not own.trained.activated:  # one that was rolled back is not urged on anybody
         next_step = "try" if own.trained.fitness.fit_to_use else "teach"
     elif own.on_trial:
         next_step = "decide"
@@ -71,11 +83,12 @@ def standing_of(config: Config, search: Search, taught: Taught, subject: Subject
         about_curves=about_curves(newest),
         change=change,
         active=active,
+        after_rollback=_after_rollback(own) if active else "",
         on_trial=own.on_trial,
         trial=trial_result(newest.curves, own.on_trial) if own.on_trial else None,
         trained=own.trained,
         is_training=is_running,
-        broken_off=_broken_off(own.unfinished) if own.unfinished and not is_running else "",
+        broken_off=_broken_off(own.unfinished, own.failure) if own.unfinished and not is_running else "",
         next_step=next_step,
     )
 
@@ -135,5 +148,13 @@ def _standing_change(newest: ChosenCurves, model_sha256: str) -> RedStretch | No
     return change if bolts_since <= _CHANGE_STANDS_FOR * positions else None
 
 
-def _broken_off(begun: Signature) -> str:
+def _after_rollback(own: TaughtProgram) -> str:
+    if len(own.activated) > 1:
+        return f"Model {own.activated[-2].number} will judge it again."
+    return "It will be as before it was taught: judged by the configuration's model if that has one, or only recorded."
+
+
+def _broken_off(begun: Signature, failure: str) -> str:
+    if failure:
+        return f"The training {signed(begun)} gave no model. {capitalised(failure).rstrip('.')}."
     return f"The training that was begun {signed(begun)} did not end, and has changed nothing. Train again."

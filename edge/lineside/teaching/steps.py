@@ -3,9 +3,10 @@
 They all block, and raise UserError if they cannot be done.
 """
 
+import contextlib
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -80,42 +81,45 @@ class Teacher:
 
     # Training.
 
-    def check_can_train(self, stretch: ChosenCurves) -> None:
-        """Raise UserError for what would stop training at once."""
+    def train(self, stretch: ChosenCurves, on_begun: Callable[[], None] = lambda: None) -> TaughtModel:
+        """Make a model of the stretch. It judges nothing until a person tries or activates it."""
         if not trainer.is_installed():
             raise UserError(trainer.NEEDS_EXTRA)
         if stretch.curves_needed():
-            raise UserError(" ".join(["this stretch is too short.", *about_curves(stretch), *stretch.tally()[1:]]))
-
-    def train(self, stretch: ChosenCurves) -> TaughtModel:
-        """Make a model of the stretch. It judges nothing until a person tries or activates it."""
-        self.check_can_train(stretch)
+            raise UserError(" ".join(["this stretch is too short.", *about_curves(stretch), *stretch.left_out()]))
         lesson, begun = self._lesson(stretch), self._signature()
         with store.only_training(self._data_dir):
-            with store.changing(self._data_dir) as taught:
-                self._own(taught).unfinished = begun
-                store.save(self._data_dir, taught)
+            self._note_unfinished(begun)
+            on_begun()
             try:
-                result = trainer.run_training(lesson)
-            except UserError:
-                with store.changing(self._data_dir) as taught:
-                    self._own(taught).unfinished = None
-                    store.save(self._data_dir, taught)
+                return self._keep(lesson, trainer.run_training(lesson), begun)
+            except UserError as error:
+                with contextlib.suppress(UserError):  # the disk may be too full even for this
+                    self._note_unfinished(begun, failure=str(error))
                 raise
-            with store.changing(self._data_dir) as taught:
-                taught.latest_number += 1
-                model = TaughtModel(
-                    number=taught.latest_number,
-                    sha256=hashlib.sha256(result.model).hexdigest(),
-                    learned_from=lesson.learned_from,
-                    fitness=result.fitness,
-                    remarks=[*lesson.notes, *result.remarks],
-                    trained=begun,
-                )
-                store.keep_model(self._data_dir, model.sha256, result.model, result.report)
-                own = self._own(taught)
-                own.trained, own.unfinished = model, None
-                store.save(self._data_dir, taught)
+
+    def _note_unfinished(self, begun: Signature, failure: str = "") -> None:
+        with store.changing(self._data_dir) as taught:
+            own = self._own(taught)
+            own.unfinished, own.failure = begun, failure
+            store.save(self._data_dir, taught)
+
+    def _keep(self, lesson: trainer.Lesson, result: trainer.LessonResult, begun: Signature) -> TaughtModel:
+        """Store the new model, in the place of any earlier one that is not in use."""
+        with store.changing(self._data_dir) as taught:
+            taught.latest_number += 1
+            model = TaughtModel(
+                number=taught.latest_number,
+                sha256=hashlib.sha256(result.model).hexdigest(),
+                learned_from=lesson.learned_from,
+                fitness=result.fitness,
+                remarks=[*lesson.notes, *result.remarks],
+                trained=begun,
+            )
+            store.keep_model(self._data_dir, model.sha256, result.model, result.report)
+            own = self._own(taught)
+            own.trained, own.unfinished = model, None
+            store.save(self._data_dir, taught)
         return model
 
     def _lesson(self, stretch: ChosenCurves) -> trainer.Lesson:

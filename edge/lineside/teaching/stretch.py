@@ -94,11 +94,18 @@ class ChosenCurves(Struct, frozen=True):
         """Return in sentences what would be learned, and what is left out and why."""
         good, learned = self.good(), [curve for curve in self.curves if not curve.objection]
         by_people = sum(bool(curve.label) for curve in good)
-        said = [f"{counted(len(good), 'good curve')}: {len(good) - by_people} assumed, {by_people} labelled by people."]
+        said = []
+        if good:
+            assumed = len(good) - by_people
+            said.append(f"{counted(len(good), 'good curve')}: {assumed} assumed, {by_people} labelled by people.")
         if faults := Counter(curve.label for curve in learned if not curve.is_learned_as_good()):
             said.append(f"Labelled faults: {', '.join(f'{count} {label}' for label, count in faults.most_common())}.")
-        left_out = Counter(curve.objection for curve in self.curves if curve.objection)
-        return said + [f"Left out: {count} {why.value}." for why, count in left_out.most_common()]
+        return said + self.left_out()
+
+    def left_out(self) -> list[str]:
+        """Return a sentence for each reason why curves are not learned from."""
+        reasons = Counter(curve.objection for curve in self.curves if curve.objection)
+        return [f"Left out: {count} {why.value}." for why, count in reasons.most_common()]
 
 
 def read_stretch(search: Search, subject: Subject, choice: StretchChoice) -> ChosenCurves:
@@ -202,7 +209,9 @@ def newest_change(curves: Sequence[ChosenCurve]) -> RedStretch | None:
                 one for one in possible if change["since"] in (f"part {one.serial}", f"record {one.verdict.record}")
             ]
             words = f"{change['bolts']} bolts have been red in the same way since {change['since']}: {change['way']}."
-            return RedStretch((named or possible)[-1].seq, record.seq, finding.model, words)
+            first = (named or possible)[-1]
+            of_its_part = [one.seq for one in run if first.visit and one.visit == first.visit]
+            return RedStretch(min(of_its_part, default=first.seq), record.seq, finding.model, words)
     return None
 
 

@@ -93,5 +93,7 @@ def _why_it_failed(status: int, errors: str) -> str:
         return errors
     if status == -signal.SIGKILL or errors.endswith("MemoryError"):
         return "training was killed, perhaps for want of memory; try fewer curves. Nothing has changed"
+    if status == -signal.SIGTERM:
+        return "training was stopped before its end. Nothing has changed"
     cause = signal.strsignal(-status) if status < 0 else errors.rpartition("\n")[2]
     return f"training crashed: {cause}. Nothing has changed"

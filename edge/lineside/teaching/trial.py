@@ -27,19 +27,25 @@ class TrialResult(Struct, kw_only=True):
     missed: list[int] = []  # it passed them, and a person named a fault
     cured: int = 0  # red to the active model, and a person has called them good
 
+    def to_see(self) -> dict[str, list[int]]:
+        """Return the records that a person should look at, by the sentence that says why."""
+        lists = {
+            "Red to this model alone: {}. Are they bad?": self.newly_red,
+            "Red to the active model, but passed by this one: {}. Are they good?": self.no_longer_red,
+            "Labelled faults that it passed: {}.": self.missed,
+        }
+        return {words.format(len(seqs)): seqs for words, seqs in lists.items() if seqs}
+
     def words(self) -> list[str]:
         """Return the result in sentences."""
         if not self.curves:
             return ["It has seen no bolt in shadow yet."]
         red = self.red_as_well + len(self.newly_red)
         said = [f"Of {counted(self.curves, 'bolt')} in shadow it passed {self.passed}, and would have made {red} red."]
-        facts = {
-            "Red to it alone, so see whether they are bad": len(self.newly_red),
-            "Red to the active model, but passed by this one": len(self.no_longer_red) + self.cured,
-            "Labelled faults that it passed": len(self.missed),
-            "Bolts that it could not judge": self.not_judged,
-        }
-        said += [f"{words}: {count}." for words, count in facts.items() if count]
+        if self.cured:
+            said.append(f"It passed {counted(self.cured, 'false alarm')} of the active model.")
+        if self.not_judged:
+            said.append(f"It could not judge {self.not_judged}.")
         if self.curves < ENOUGH_CURVES:
             said.append(f"Let it see {ENOUGH_CURVES} bolts or more before you decide.")
         return said

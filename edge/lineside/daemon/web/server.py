@@ -19,7 +19,7 @@ from aiohttp.http import HttpProcessingError
 from lineside.config.web import WebSettings
 from lineside.core.errors import DeviceError, UserError
 from lineside.daemon.box import Box
-from lineside.daemon.web import telling
+from lineside.daemon.web import teaching, telling
 from lineside.daemon.web.exports import FORMATS, Exports, asked_for
 from lineside.daemon.web.guard import Guard, add_headers, report_response
 from lineside.daemon.web.metrics import metrics
@@ -37,6 +37,7 @@ from lineside.daemon.web.views import (
     reports,
     trends,
 )
+from lineside.daemon.web.views import teaching as teaching_views
 from lineside.daemon.web.views.context import Query, ViewContext
 from lineside.daemon.web.views.now import now
 from lineside.daemon.web.views.standing import causes_of_older, standing_alarms
@@ -66,12 +67,15 @@ VIEWS: dict[str, View[object]] = {
     "health": health.health,
     "shift": reports.shift_choice,
     "changes": reports.changes_page,
+    "teaching": teaching_views.overview,
+    "teaching-curves": teaching_views.stretch,
 }
 # Printable pages, each served as /api/report/NAME.
 REPORTS: dict[str, View[str]] = {
     "shift": reports.shift_document,
     "part": reports.part_document,
     "changes": reports.changes_document,
+    "teaching": teaching_views.report,
 }
 
 
@@ -120,6 +124,7 @@ class Server:
             web.get("/api/standing", self._standing),
             web.get("/api/live", self._live),
             web.post("/api/tell", self._tell),
+            web.post("/api/teach", self._teach),
             web.get("/api/told", self._told),
             web.get("/api/export", self._export, allow_head=False),
             web.get("/api/export-progress", self._export_progress),
@@ -181,6 +186,9 @@ class Server:
 
     async def _tell(self, request: web.Request) -> web.Response:
         return _json(await telling.tell(request, self._box, self._guard))
+
+    async def _teach(self, request: web.Request) -> web.Response:
+        return _json(await teaching.teach(request, self._box, self._guard))
 
     async def _told(self, request: web.Request) -> web.Response:
         """Answer with what came of the command with this `id`, or with null if it has not been carried out."""

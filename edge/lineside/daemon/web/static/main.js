@@ -22,6 +22,8 @@ import { partRecordView } from "./views/part-record.js";
 import { ratesView } from "./views/rates.js";
 import { recordView } from "./views/record.js";
 import { shiftView } from "./views/shift.js";
+import { teachReportView, teachView } from "./views/teach.js";
+import { teachCurvesView } from "./views/teach-curves.js";
 import { trendsView } from "./views/trends.js";
 
 // By the name in the address, as in #parts?station=op10. `section` is the link that is marked at the top.
@@ -42,6 +44,9 @@ const VIEWS = {
   rates: { section: "reports", open: ratesView },
   activity: { section: "reports", open: activityView },
   box: { section: "reports", open: boxView },
+  teach: { section: "teach", open: teachView },
+  "teach-curves": { section: "teach", open: teachCurvesView },
+  "teach-report": { section: "teach", open: teachReportView },
 };
 
 startFrame();

@@ -96,7 +96,7 @@ def _action(context: ViewContext, entry: Entry) -> Action:
             said = Said(with_detail(decision_words(event), event.reason))
             links = [part_link(event.part, event.visit)]
         case Label():
-            said = Said(f"Labelled {event.label}" if event.label else "Removed the label")
+            said = Said(with_detail(f"Labelled {event.label}", event.reason) if event.label else "Removed the label")
             links = [record_link(event.record_seq)]
         case Relearn():
             what = context.titles.check(entry.station, event.check) if event.check else "all checks"

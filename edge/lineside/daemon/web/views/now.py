@@ -9,7 +9,7 @@ from lineside.config import Config
 from lineside.config.titles import Titles
 from lineside.core.events import Alarm
 from lineside.core.lamp import Lamp
-from lineside.core.records import Outcome
+from lineside.core.records import Outcome, program_key
 from lineside.core.status import DeviceStatus, PartStatus, PositionStatus, StationStatus, Status
 from lineside.core.text import capitalised
 from lineside.daemon.web.views import advice
@@ -26,6 +26,7 @@ from lineside.daemon.web.views.words import (
     program_words,
     record_link,
     shown_position,
+    teaching_link,
     tone_of,
     with_detail,
 )
@@ -223,6 +224,11 @@ def _place(config: Config, titles: Titles, source: str, position: str) -> str:
 def alarm_reason(alarm: Alarm, config: Config, titles: Titles) -> LampReason:
     place = _place(config, titles, alarm.source, alarm.position)
     subject = joined("Challenge part" if alarm.challenge else "", alarm.part, place)
+    if change := alarm.finding.details.get("process_changed"):
+        said = finding_said(alarm.finding)
+        said = replace(said, words=said.words.replace(f" with `{change['command']}`", "."))  # the link does that here
+        link = teaching_link("Teach again", alarm.source, program_key(alarm.program), since_change=True)
+        return LampReason(subject, said, link=link)
     if alarm.source:
         return LampReason(subject, finding_said(alarm.finding), link=record_link(alarm.seq, "Open"))
     return LampReason(subject or titles.check("", "", alarm.finding.check), finding_said(alarm.finding))

@@ -16,6 +16,7 @@ Tone = Literal["ok", "warn", "unjudged", "nok", "bypass", "challenge", "plain"]
 
 OUTCOME_WORDS = {Outcome.OK: "OK", Outcome.WARN: "Warning", Outcome.UNJUDGED: "Not judged", Outcome.NOK: "NOK"}
 PLC_WORDS = {Outcome.OK: "OK", Outcome.NOK: "NOK", Outcome.UNJUDGED: "not judged"}
+SINCE_CHANGE = "change"  # the stretch of curves from where the process changed
 _NEAR_DAYS = {-1: "yesterday ", 0: "", 1: "tomorrow "}
 
 
@@ -91,6 +92,12 @@ def shown_position(config: Config, source: str, position: str) -> str:
 def record_link(seq: int, words: str = "") -> ViewLink:
     """Return a link to a record. Its number in the journal is the only one that the page calls it by."""
     return ViewLink(words or f"Record {seq}", "record", {"seq": str(seq)})
+
+
+def teaching_link(words: str, source: str, program: str, since_change: bool = False) -> ViewLink:
+    """Return a link to the curves that a program can be taught from."""
+    stretch = SINCE_CHANGE if since_change else ""
+    return ViewLink(words, "teach-curves", {"source": source, "program": program, "stretch": stretch})
 
 
 def part_link(serial: str, visit: int) -> ViewLink:

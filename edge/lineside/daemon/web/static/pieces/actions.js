@@ -22,7 +22,7 @@ export const FATES = {
 let isOpening = false;
 
 /** Open one dialog however often its button is touched, once somebody is there who may do one of the `actions`. */
-async function offer(actions, describe) {
+export async function offer(actions, describe) {
   if (isOpening) return;
   isOpening = true;
   try {

@@ -47,8 +47,10 @@ export function suggestions() {
  * Open the dialog for a command.
  * `request` makes the request of the filled-in `fields`, and its command gets the person's name.
  * `other`, with `words` and a `request`, is a second way out that needs none of the fields.
+ * `deliver` takes the place of `send`, for what is no command to a station.
  */
-export function commandDialog({ title, intro, fields = [], recent, confirm = "Confirm", request, other, onDone }) {
+export function commandDialog({ title, intro, fields = [], recent, confirm = "Confirm", request, ...more }) {
+  const { other, onDone, deliver = send } = more;
   const signature = signatureOf(recent.by ?? []);
 
   async function submit(makeRequest, needed) {
@@ -68,7 +70,7 @@ export function commandDialog({ title, intro, fields = [], recent, confirm = "Co
       waiting ??= pinNotice(`${title}: waiting for the box to answer…`);
     };
     try {
-      const answer = await send({ ...rest, command: { ...command, by: signature.value() } }, onSlow);
+      const answer = await deliver({ ...rest, command: { ...command, by: signature.value() } }, onSlow);
       noteCommandDone();
       await askNow();
       dialog.close();

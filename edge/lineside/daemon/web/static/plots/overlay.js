@@ -9,7 +9,8 @@ const ZOOMS = { whole: "Whole curve", rundown: "Rundown", ramp: "Ramp" };
 
 /**
  * Make an overlay of the daemon's `Overlay`. With `onPick`, a curve can be touched, which gives its record's number.
- * Return its `element`, `step` to pick the next curve or the one before, and `mark`, which takes a set of numbers.
+ * Return its `element`, `step` to pick the next curve or the one before, `pick` for a curve by its number, and `mark`,
+ * which takes a set of numbers.
  */
 export function createOverlay(overlay, { onPick = null, kind = "" } = {}) {
   const { curves } = overlay;
@@ -37,7 +38,12 @@ export function createOverlay(overlay, { onPick = null, kind = "" } = {}) {
   const entries = overlay.legend.map(({ words, tone }) => ({ words, style: `curve-${tone}` }));
   const head = element("div.figure-head", {}, legend(entries), element("div.segments", {}, [...zoomButtons.values()]));
   change({});
-  return { element: element("figure.overlay", {}, head, plot.element), step, mark: (marked) => change({ marked }) };
+  return {
+    element: element("figure.overlay", {}, head, plot.element),
+    step,
+    pick: (seq) => pick(curves.find((curve) => curve.seq === seq)),
+    mark: (marked) => change({ marked }),
+  };
 }
 
 function overlayDrawing({ curves, x_name: xName, y_name: yName }, { zoom, picked, marked }, onPick) {
