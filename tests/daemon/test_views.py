@@ -119,6 +119,15 @@ def test_a_part_s_reasons_use_a_device_s_title_and_leave_out_a_check_in_shadow(t
     ]
 
 
+def test_an_index_just_short_of_capable_is_not_rounded_up_to_it(tmp_path):
+    values = bores(100)
+    values = 12 + (values - values.mean()) / values.std(ddof=1) * 0.05 / 3 / 1.328
+    with writing(tmp_path, station(DRAWING)) as journal:
+        measure(journal, values)
+        [chart] = shown(journal, live.panels, station="op").charts
+    assert (chart.indices[-1].words, chart.indices[-1].tone) == ("Ppk 1.328", "warn")
+
+
 def test_a_relearn_starts_the_chart_and_its_indices_anew_for_its_program_alone(tmp_path):
     with writing(tmp_path, station(DRAWING, '{ kind = "pattern", source = "bore" }')) as journal:
         measure(journal, bores(40), program="2")

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from lineside.checks.spc.capability import CAPABLE, capability
+from lineside.checks.spc.capability import CAPABLE, capability, index_text
 from lineside.checks.spc.shewhart import has_natural_zero, individuals
 from lineside.config import Config
 from lineside.config.drawing import NO_LIMITS, LimitPair, drawing_limits, warning_limits
@@ -32,7 +32,7 @@ MIN_FOR_CAPABILITY = 30
 _FAR_LIMIT = 2.5  # a limit further from the values than so many times their range would flatten the chart
 _MARGIN = 0.08  # of the range, above and below
 _CONTROL_STEPS = 25  # a control limit is written to this share of its distance from the centre
-_ROWS_AT_ONCE = 250  # are decoded, which bounds the memory
+_ROWS_AT_ONCE = 100  # are decoded, which bounds the memory
 _RELEARNS_LOOKED_AT = 200
 
 Mark = Literal["ok", "warn", "nok", "unjudged", "other"]  # "other": the record was rejected for something else
@@ -238,6 +238,5 @@ def add_capability(chart: PageChart, values: Sequence[float], limits: LimitPair,
     indices = {"Cp": able.cp, "Cpk": able.cpk} if are_in_a_row else {}
     for name, index in (indices | {"Pp": able.pp, "Ppk": able.ppk}).items():
         if index is not None:
-            number = format_number(index, resolution=0.01)
-            chart.indices.append(Said(f"{name} {number}", "plain" if round(index, 2) >= CAPABLE else "warn"))
+            chart.indices.append(Said(f"{name} {index_text(index)}", "plain" if index >= CAPABLE else "warn"))
     chart.notes.append(capitalised(f"capability of {counted(len(values), 'value')}. Method: {able.method}."))
