@@ -9,7 +9,7 @@ import pytest
 
 from lineside.daemon.answers import Answer
 from lineside.daemon.receipts import KEPT, Receipts, RequestKey
-from lineside.daemon.web.server import REPORTS, VIEWS
+from lineside.daemon.web.server import REPORTS, SEARCHES, VIEWS
 from tests.support.lines import gauge_config, gauge_line
 from tests.support.pages import WEB, fetch, view
 from tests.support.rig import Rig
@@ -87,7 +87,7 @@ def test_no_parameter_makes_a_view_fail(daemon):
         "0001-01-01",
         "%F0%9F%98%80'%22",
     ]
-    for path in [*VIEWS, "live", "standing", *(f"report/{name}" for name in REPORTS)]:
+    for path in [*VIEWS, *SEARCHES, "live", "standing", *(f"report/{name}" for name in REPORTS)]:
         for value in odd:
             everything = "&".join(f"{name}={value}" for name in names.split())
             assert fetch(daemon, f"/api/{path}?{everything}")[0] in (200, 400), (path, value)

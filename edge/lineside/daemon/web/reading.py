@@ -1,4 +1,4 @@
-"""Runs the views that read the journal, one at a time on a thread of their own, so that the lamp does not wait."""
+"""Runs the short views that read the journal, one at a time on a thread, so that the loop does not wait."""
 
 import asyncio
 from collections.abc import Callable

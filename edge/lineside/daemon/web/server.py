@@ -24,6 +24,7 @@ from lineside.daemon.web.exports import FORMATS, Exports, asked_for
 from lineside.daemon.web.guard import Guard, add_headers, report_response
 from lineside.daemon.web.metrics import metrics
 from lineside.daemon.web.reading import View, ViewThread
+from lineside.daemon.web.searching import SearchProcess
 from lineside.daemon.web.views import (
     activity,
     curves,
@@ -51,8 +52,15 @@ LIVE_S = 0.5  # all pages share a station's panels for at least this long
 
 # Each is served as /api/NAME. To add a view, write its function and list it here.
 VIEWS: dict[str, View[object]] = {
-    "menus": filters.menus,
     "selection": lambda context, query: {"words": filters.chosen(context, query).words, "formats": FORMATS},
+    "record": record.record,
+    "suggestions": activity.suggestions,
+    "health": health.health,
+    "shift": reports.shift_choice,
+}
+# The same for those whose work grows with the journal. They are made in the search process.
+SEARCHES: dict[str, View[object]] = {
+    "menus": filters.menus,
     "parts": lists.parts,
     "records": lists.records,
     "alarms": lists.alarms,
@@ -60,17 +68,13 @@ VIEWS: dict[str, View[object]] = {
     "overlay": curves.overlay,
     "find": part.matches,
     "part": part.part,
-    "record": record.record,
     "rates": rates.rates,
     "activity": activity.activity,
-    "suggestions": activity.suggestions,
-    "health": health.health,
-    "shift": reports.shift_choice,
     "changes": reports.changes_page,
     "teaching": teaching_views.overview,
     "teaching-curves": teaching_views.stretch,
 }
-# Printable pages, each served as /api/report/NAME.
+# Printable pages, each served as /api/report/NAME. They are made there too.
 REPORTS: dict[str, View[str]] = {
     "shift": reports.shift_document,
     "part": reports.part_document,
@@ -89,6 +93,7 @@ class Server:
     def __init__(self, settings: WebSettings, link: Link, box: Box) -> None:
         self._settings, self._link, self._box = settings, link, box
         self._exports = Exports(box.data_dir, box.name)
+        self._searches = SearchProcess(box)
         self._panels: dict[str, _SharedPanels] = {}  # by station
         self._making_panels = asyncio.Lock()
 
@@ -109,9 +114,10 @@ class Server:
             await web.TCPSite(runner, settings.host, settings.port, ssl_context=tls).start()
             log.info("the page is at %s", settings.address(runner.addresses[0][1]))
             self._link.up()
-            await asyncio.Event().wait()
+            await self._searches.end_whenever_idle()
         finally:
             await runner.cleanup()
+            await self._searches.close()
             self._thread.close()
 
     def _routes(self) -> list[web.AbstractRouteDef]:
@@ -130,10 +136,11 @@ class Server:
             web.get("/api/export-progress", self._export_progress),
             web.get("/api/configuration/{sha256}", self._configuration),
             web.get("/api/report/{report}", self._report),
-            web.get("/api/{view}", self._view),
+            web.get("/api/{view}", self._view, allow_head=False),
         ]
 
     async def _index(self, request: web.Request) -> web.StreamResponse:
+        await self._searches.prepare()
         return web.FileResponse(STATIC / "index.html")
 
     async def _metrics(self, request: web.Request) -> web.Response:
@@ -164,17 +171,20 @@ class Server:
                 shared = self._panels[station] = _SharedPanels(stored_seq, time.monotonic(), body)
         return _json({"stored_seq": shared.stored_seq, "panels": msgspec.Raw(shared.body)})
 
-    async def _view(self, request: web.Request) -> web.Response:
-        if not (view := VIEWS.get(request.match_info["view"])):
+    async def _view(self, request: web.Request) -> web.StreamResponse:
+        name = request.match_info["view"]
+        if name in SEARCHES:
+            return await _send_json(request, await self._searches.run(SEARCHES[name], Query(request.query)))
+        if name not in VIEWS:
             raise web.HTTPNotFound
-        body = await self._thread.run(_encoded(view), Query(request.query))
+        body = await self._thread.run(_encoded(VIEWS[name]), Query(request.query))
         return web.Response(body=body, content_type="application/json")
 
     async def _report(self, request: web.Request) -> web.Response:
         if not (report := REPORTS.get(request.match_info["report"])):
             raise web.HTTPNotFound
         try:
-            return report_response(await self._thread.run(report, Query(request.query)))
+            return report_response(b"".join(await self._searches.run(report, Query(request.query))).decode())
         except UserError as error:  # with a report's own headers, or the page's frame could not show the reason
             refusal = report_response(str(error))
             refusal.content_type = "text/plain"
@@ -223,6 +233,16 @@ async def _keep_browser_from_asking(request: web.Request, response: web.StreamRe
     """Let the page's script see a refused password. The browser would hold the answer back, and ask for another."""
     if "WWW-Authenticate" in response.headers and request.headers.get("X-Requested-With") == "lineside":
         response.headers["WWW-Authenticate"] = "Reload"
+
+
+async def _send_json(request: web.Request, pieces: list[bytes]) -> web.StreamResponse:
+    response = web.StreamResponse()
+    response.content_type, response.content_length = "application/json", sum(map(len, pieces))
+    with contextlib.suppress(ConnectionError):  # the browser has gone on to another view
+        await response.prepare(request)
+        for piece in pieces:
+            await response.write(piece)
+    return response
 
 
 def _json(view: object) -> web.Response:

@@ -20,21 +20,21 @@ class Query:
     """A request's parameters. One that is empty counts as left out."""
 
     def __init__(self, given: Mapping[str, str]) -> None:
-        self._given = {name: value for name, value in given.items() if value}
-        for name, value in self._given.items():
+        self.given = {name: value for name, value in given.items() if value}
+        for name, value in self.given.items():
             if "\0" in value or not _is_unicode(value):
                 raise UserError(f"{name} must be text")
 
     def text(self, name: str) -> str | None:
-        return self._given.get(name)
+        return self.given.get(name)
 
     def number(self, name: str) -> int | None:
         """Return a whole number. Raises UserError for anything else."""
-        return _whole_number(name, self._given[name]) if name in self._given else None
+        return _whole_number(name, self.given[name]) if name in self.given else None
 
     def numbers(self, name: str) -> list[int]:
         """Return whole numbers that are separated by commas. Raises UserError for anything else."""
-        texts = self._given[name].split(",") if name in self._given else []
+        texts = self.given[name].split(",") if name in self.given else []
         if len(texts) > _MAX_NUMBERS:
             raise UserError(f"{name} may list at most {_MAX_NUMBERS} numbers")
         return [_whole_number(name, text) for text in texts]
@@ -58,7 +58,7 @@ def _whole_number(name: str, text: str) -> int:
 
 
 class ViewContext:
-    """It lasts for one request, on the page's thread."""
+    """It lasts for one request, on the page's thread or in its search process."""
 
     def __init__(self, search: Search, config: Config, status: Status, standing: Sequence[int]) -> None:
         """`standing` are the numbers of the alarms and drifts that light a lamp."""
