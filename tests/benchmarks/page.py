@@ -5,6 +5,7 @@ copy of it, and first judges 500 bolts from the simulator, since few of the old 
 """
 
 import http.client
+import os
 import shutil
 import subprocess
 import sys
@@ -20,18 +21,20 @@ from tests.benchmarks import search
 from tests.benchmarks.box import lamp_times_us, terminal
 from tests.support.journals import START_S
 from tests.support.pages import address, fetch, view
-from tests.support.processes import cpu_s, memory_mb
+from tests.support.processes import children, cpu_s, memory_mb
 from tests.support.rig import Rig
 
 GOAL_S, CURVES, ROUNDS = 0.5, 500, 3
 
-# No name is that of the journal's station or of its devices, or the daemon would carry on with its last part.
+# The journal's station stays, with its memory of parts, but its gauge is not plugged in. Two more do the work.
 CONFIG = """
 web.port = 0
 shifts = {{ early = "06:00-14:00", late = "14:00-22:00", night = "22:00-06:00" }}
 sources.nutrunner = {{ kind = "open-protocol", host = "127.0.0.1", port = {port} }}
+sources.bore = {{ kind = "gauge", format = "mitutoyo", port = "bore" }}
 sources.shaft = {{ kind = "gauge", format = "mitutoyo", port = "shaft" }}
 lights.tower = {{ kind = "usb-tower", port = "tower" }}
+stations.op10.checks = [{{ kind = "limits", source = "bore", low = 11.985, high = 12.015 }}]
 stations.op20.checks = [{{ kind = "tightening", source = "nutrunner", model = "shipped:tightening.onnx" }}]
 [stations.op30]
 light = "tower"
@@ -71,7 +74,16 @@ def requests(parts):
     }
 
 
+def after_the_last_part(folder, parts):
+    """An environment in which the daemon's clock stands after the journal's end, or no shift would have begun."""
+    ahead_s = START_S + (parts + search.PARTS_A_SHIFT) * search.TAKT_S - time.time()
+    (folder / "sitecustomize.py").write_text(f"import time\nnow = time.time\ntime.time = lambda: now() + {ahead_s}")
+    return os.environ | {"PYTHONPATH": str(folder), "TZ": "UTC"}
+
+
 def answer_times(daemon, parts):
+    [night] = requests(parts)["a shift report"].values()
+    assert f"<b>{search.PARTS_A_SHIFT}</b>" in fetch(daemon, f"/api/{night}")[1]
     assert len(view(daemon, "overlay")["curves"]) == CURVES
     for kind, paths in requests(parts).items():
         for name, path in paths.items():
@@ -83,11 +95,12 @@ def answer_times(daemon, parts):
 
 
 def time_answer(daemon, path):
-    """Seconds by the clock, and those that the daemon spent on the processor."""
-    started_s, cpu_before_s = time.perf_counter(), cpu_s(daemon.process.pid)
+    """Seconds by the clock, and those that the daemon and its search process spent on the processor."""
+    pids = [daemon.process.pid, *children(daemon.process.pid)]
+    started_s, cpu_before_s = time.perf_counter(), sum(map(cpu_s, pids))
     status, text = fetch(daemon, f"/api/{path}")
     assert status == 200, text
-    return time.perf_counter() - started_s, cpu_s(daemon.process.pid) - cpu_before_s
+    return time.perf_counter() - started_s, sum(map(cpu_s, pids)) - cpu_before_s
 
 
 def ask_without_a_pause(url, paths):
@@ -105,7 +118,8 @@ def lamp_times(daemon, parts, gauge, light):
     for _ in range(ROUNDS):
         for kind, paths in kinds.items():
             command = [sys.executable, "-m", __spec__.name, "--ask", address(daemon), *paths.values()]
-            with subprocess.Popen(command, stdout=subprocess.PIPE) as asking:
+            # In a session of its own, as a browser is, so that the scheduler does not charge its work to the daemon.
+            with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as asking:
                 asking.stdout.readline()
                 times[kind] += lamp_times_us(gauge, light)
                 asking.terminate()
@@ -127,15 +141,20 @@ def main(parts="1000000", kept_in=None):
         shutil.copytree(made / "data", rig.folder / "data")
         gauge, light = terminal(rig.folder / "shaft"), terminal(rig.folder / "tower")
         controller = rig.sim("controller", "--port", 0, "--count", CURVES, "--interval", 0, "--fault-rate", 0.02)
-        daemon = rig.daemon(CONFIG.format(port=controller.port))
+        daemon = rig.daemon(CONFIG.format(port=controller.port), env=after_the_last_part(rig.folder, parts))
         while len(controller.said("acknowledged")) < CURVES:
             assert daemon.process.poll() is None
             time.sleep(0.2)
         daemon.command("ack")
+        pid = daemon.process.pid
+        before_mb = memory_mb(pid)
         answer_times(daemon, parts)
         lamp_times(daemon, parts, gauge, light)
-        pid = daemon.process.pid
-        print(f"the daemon takes {memory_mb(pid):.0f} MB, and took {memory_mb(pid, 'VmHWM'):.0f} at most")
+        for path in ("now", "live?station=op20", "live?station=op30"):  # as the screen at the line asks
+            view(daemon, path)
+        print(f"the daemon: {before_mb:.1f} MB before, and {memory_mb(pid, 'VmHWM'):.1f} at most")
+        [searcher] = children(pid)
+        print(f"the search process: {memory_mb(searcher, 'VmHWM'):.0f} MB at most")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ signs in without a pause, and while somebody asks for a shift's report without a
 """
 
 import json
-import os
 import sys
 import tempfile
 import threading
@@ -24,6 +23,7 @@ from lineside.reports.part_record import part_record, record_sheet
 from lineside.reports.printing.page import as_html
 from lineside.reports.shift import shift_report, shift_sheet
 from tests.benchmarks.box import lamp_times_us, terminal
+from tests.benchmarks.page import after_the_last_part
 from tests.benchmarks.search import GOAL_S, TAKT_S, make, serial
 from tests.support.journals import START_S
 from tests.support.lines import gauge_config
@@ -85,7 +85,7 @@ def lamp_times(folder):
     (folder / "line.toml").write_text(config)
     lineside("accounts", "add", folder / "line.toml", SIGN_IN["name"], input=SIGN_IN["pin"])
     with Rig(folder) as rig:
-        daemon = rig.daemon(config, env=os.environ | {"TZ": "UTC"})
+        daemon = rig.daemon(config, env=after_the_last_part(folder, PARTS_TO_THE_END_OF_A_SHIFT))
         daemon.command("ack")
         api, as_json = f"{address(daemon)}api", {"Content-Type": "application/json"}
         requests = {
