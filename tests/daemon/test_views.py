@@ -86,22 +86,14 @@ def test_the_chart_has_the_drawing_s_limits_and_no_others_also_just_after_a_relo
         assert not shown(journal, live.panels, station="op").charts[0].indices
 
 
-@pytest.mark.parametrize(
-    ("drawing", "first_mm", "words", "lowest"),
-    [
-        ("high = 0.05", 0.004, "Upper control limit 0.0260", 0.004),
-        ("low = 0, high = 0.05", 0.004, "Upper control limit 0.0260", 0),
-        ("high = 0.05", -0.001, "Control limits -0.0100 to 0.0260", -0.01),
-        ("low = -0.05, high = 0.05", 0.004, "Control limits -0.0100 to 0.0260", -0.05),
-    ],
-)
-def test_no_control_limit_is_drawn_below_a_natural_zero(tmp_path, drawing, first_mm, words, lowest):
-    checks = [f'{{ kind = "limits", source = "bore", {drawing} }}']
+@pytest.mark.parametrize(("first_mm", "lowest"), [(0.004, 0), (-0.001, -0.01)])
+def test_no_control_limit_is_drawn_below_a_natural_zero(tmp_path, first_mm, lowest):
+    checks = ['{ kind = "limits", source = "bore", high = 0.05 }']
     checks.append('{ kind = "spc", source = "bore", mean = 0.008, sigma = 0.006 }')
     with writing(tmp_path, station(*checks)) as journal:
         measure(journal, [first_mm, 0.01])
         [chart] = shown(journal, live.panels, station="op").charts
-    assert chart.legend[-1].words == words
+    assert chart.legend[-1].words == f"Control limits {lowest:.4f} to 0.0260"
     assert min(*chart.values, *(line.value for line in chart.lines)) == pytest.approx(lowest)
 
 

@@ -113,14 +113,12 @@ def subgroups(
     )
 
 
-def has_natural_zero(mean: float, values: Floats, low: float | None) -> bool:
-    """Whether the values are of a kind that cannot be negative: none is, and the drawing's lower limit is not."""
-    return mean > 0 and not (values < 0).any() and (low is None or low >= 0)
-
-
 def above_natural_zero(charts: Charts, values: Floats, low: float | None) -> Charts:
-    """Keep the lower control limit at zero or above, if the values cannot be negative. No signal changes by this."""
-    if not has_natural_zero(charts.mean, values, low):
+    """Keep the lower control limit at zero or above, if the values are of a kind that cannot be negative.
+
+    They are taken to be so when none is, and the drawing's lower limit is not. No signal changes by this.
+    """
+    if charts.mean <= 0 or (values < 0).any() or (low is not None and low < 0):
         return charts
     return replace(charts, location=replace(charts.location, floor=0.0))
 

@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from lineside.checks.spc.capability import CAPABLE, capability, index_text
-from lineside.checks.spc.shewhart import has_natural_zero, individuals
+from lineside.checks.spc.shewhart import individuals
 from lineside.config import Config
 from lineside.config.drawing import NO_LIMITS, LimitPair, drawing_limits, warning_limits
 from lineside.core.errors import UserError
@@ -185,8 +185,6 @@ def channel_chart(
     unit = points[-1].unit if points else ""
     lines = [ChartLine(limit, "drawing") for limit in drawing if limit is not None]
     lines += [ChartLine(limit, "warning") for limit in warning if limit is not None]
-    if control.low is not None and control.low < 0 and _has_natural_zero(points, centre, drawing):
-        control = LimitPair(None, control.high)
     lines += [ChartLine(limit, "control") for limit in control if limit is not None]
     if centre is not None:
         lines.append(ChartLine(centre, "centre"))
@@ -201,8 +199,7 @@ def channel_chart(
             chart.legend.append(LegendEntry(f"{words} {limits_words(limits, unit)}{off_chart}", style))
     if control.high is not None and centre is not None:
         low, high = (format_number(limit, resolution=(control.high - centre) / _CONTROL_STEPS) for limit in control)
-        words = f"Upper control limit {high}" if control.low is None else f"Control limits {low} to {high}"
-        chart.legend.append(LegendEntry(words, "control"))
+        chart.legend.append(LegendEntry(f"Control limits {low} to {high}", "control"))
     if "other" in chart.marks:
         chart.legend.append(LegendEntry(f"Rejected, but not for its {_short_name(of.channel)}", "other"))
     if points:
@@ -210,12 +207,6 @@ def channel_chart(
         words = format_number(latest.value, unit, digits=digits, apart_from=[*drawing, *warning])
         chart.latest = Said(f"Latest {words}", "nok" if latest.mark == "nok" else "plain")
     return chart
-
-
-def _has_natural_zero(points: Sequence[ChartPoint], centre: float | None, drawing: LimitPair) -> bool:
-    """Whether the values are of a kind that cannot be negative, such as a runout."""
-    values = np.array([point.value for point in points])
-    return centre is not None and has_natural_zero(centre, values, drawing.low)
 
 
 def _short_name(channel: str) -> str:
