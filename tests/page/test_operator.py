@@ -32,7 +32,7 @@ def test_a_part_is_shown_by_its_positions_through_a_bad_bolt_and_its_rework(line
     [alarm] = line.told("alarm", start)
     for shown, words in {
         ".lamp strong": "NOK",
-        ".next-step": "Loosen position 2, and tighten it again.",
+        ".next-step": "Loosen back to position 2, the latest bolt first, and tighten those again.",
         ".part-foot .said": "The PLC has NOK",
         ".reason": re.compile(f"Why the part is held.*position 2.*{re.escape(alarm.finding.reason)}"),
     }.items():
