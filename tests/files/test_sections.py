@@ -38,6 +38,16 @@ def test_each_section_is_a_curve_with_what_its_captions_say(tmp_path, monkeypatc
     assert [(curve.program, curve.controller) for curve in found] == [(str(p), r.lower()) for _, p, r, _ in bolts]
 
 
+@pytest.mark.parametrize("empty", range(3))
+@pytest.mark.parametrize(
+    "form", ["Cycle,{0}\nStatus,{1}\nAngle,Torque\n{2}\n", "Status,{1}\nID,{0}\nAngle,Torque\n{2}"]
+)
+def test_a_section_without_samples_is_a_record_and_lends_nothing_to_its_neighbours(tmp_path, form, empty):
+    text = "".join(form.format(n, *(("NOK", "") if n == empty else ("OK", samples(40)))) for n in range(3))
+    found = [(curve.id, curve.controller, len(curve.torque_nm)) for curve in readings(save(tmp_path, text))]
+    assert found == [(str(n), "nok", 0) if n == empty else (str(n), "ok", 21) for n in range(3)]
+
+
 @pytest.mark.parametrize("between", ["\n", "Angle,Torque\n", "Next bolt\nAngle,Torque\n"])
 def test_curves_without_ids_are_numbered(tmp_path, between):
     found = readings(save(tmp_path, "Angle,Torque\n" + samples(40) + between + samples(8), "line.csv"))
@@ -92,6 +102,7 @@ def test_curves_are_put_in_the_order_of_their_captions_times(tmp_path):
     [
         ("Program 1|nr,value|1,45.1|2,45.2||Program 2|nr,value|3,25.1|nr,value|4,25.2", ["1", "1", "2", "2"]),
         ("Program: Wheel|nr,value|1,45.1|Program: Hub|2,25.1", ["Wheel", "Hub"]),
+        ("Pset,1|nr,value|1,45.1|Pset,2|nr,value|Pset,3|nr,value|2,25.1", ["1", "3"]),
         ("nr,value|Pset,4|1,45.1|2,45.2|Pset,5|3,25.1", ["4", "4", "5"]),
         ("Program,housing.prg|nr,value|1,45.1|2,45.2", ["", ""]),
         ("Program overview|nr,value|1,45.1|2,45.2", ["", ""]),
@@ -142,10 +153,14 @@ def test_a_column_that_is_called_a_time_may_have_other_forms(tmp_path, form):
     [
         ("time,value\n" + "".join(map(dated_row, [*range(20, 40), *range(19)])), "later rows are older than the first"),
         ("time,value\n" + "".join(map(dated_row, [*range(20), *range(15, 30)])), "line 22 repeats line 17"),
+        (
+            "id,time,angle,torque\n" + "".join(samples(4, f"{n},{{time}},{{angle}},1\n", [2, 1, 0]) for n in (2, 1)),
+            "no dates",
+        ),
         ("No,value\n" + "".join(f"{n},1.5\n" for n in range(12, 0, -1)), "--column time=No"),
         ("time,value\n08:02,1.5\n08:01,1.5\ntime,value\n09:02,1.5\n09:01,1.5\n", "their order is in doubt"),
     ],
-    ids=["joined", "overlapping", "counting down", "no dates"],
+    ids=["joined", "overlapping", "curves", "counting down", "no dates"],
 )
 def test_an_order_that_is_in_doubt_is_pointed_out(tmp_path, caplog, text, message):
     readings(save(tmp_path, text))

@@ -49,6 +49,12 @@ def test_a_statistic_that_is_named_behind_its_number_is_pointed_out(tmp_path, ca
     assert "line 4 says 'Mean'" in caplog.text
 
 
+@pytest.mark.parametrize(("last", "is_pointed_out"), [(sum(BORES) / len(BORES), True), (12.006, False)])
+def test_a_mean_without_a_label_is_pointed_out(tmp_path, caplog, last, is_pointed_out):
+    readings(save(tmp_path, "\n".join(map(str, ["Bore", *BORES, "", last, ""]))))
+    assert ("from line 43 on are taken as parts, but may be statistics" in caplog.text) == is_pointed_out
+
+
 @pytest.mark.parametrize("piece_chars", [120, 100_000])
 @pytest.mark.parametrize(
     ("header", "label"),

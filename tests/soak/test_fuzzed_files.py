@@ -41,6 +41,12 @@ TEXTS = {
         ]
     ),
     "curve.csv": csv_text([["time", "angle", "torque", "Nr", "depth"], *SAMPLES[:10]]),
+    "curve_sections.csv": "".join(
+        f"Result ID,{n}\nPset,2\nStatus,NOK\nDate,2025-03-1{5 - n}\n"
+        + csv_text([["time", "angle", "torque"], *(row[:3] for row in SAMPLES[:10])])
+        for n in range(3)
+    ),
+    "shifts.csv": "".join(csv_text([["Program", n], PARTS[0], *PARTS[n::2], ["3 Sigma", "", "", 0.1]]) for n in (2, 1)),
     "lines.dfq": "K2110/0 1\n" + dfq_text(["value", "b"], [(1.5 + n / 100, None if n % 3 else 2.0) for n in range(9)]),
     "fields.dfq": dfq_text(["value", "b"], [(1.5 + n / 100, None if n % 3 else 2.0) for n in range(9)], True),
 }

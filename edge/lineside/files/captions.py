@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -37,24 +38,37 @@ class Facts(Struct, frozen=True, kw_only=True):
     step: str = ""
     time: str = ""
     torque_unit: str = ""
+    earlier: tuple["Facts", ...] = ()  # of sections just above that have captions, but no rows
 
-    def overlaid(self, later: "Facts") -> "Facts":
-        """Return the facts of both, with the later ones where both say something."""
+    def followed_by(self, later: "Facts") -> "Facts":
+        """Return the facts of a title together with those of the captions between the header and the first row."""
+        if self.id and later.id:
+            return replace(later, earlier=(*self.earlier, self, *later.earlier))
         return replace(self, **{name: value for name, value in asdict(later).items() if value})
 
 
 def facts_in(rows: Sequence[Sequence[str]]) -> Facts:
-    """Return what these captions say. Of two that say the same thing, the first counts, unless the other is a NOK."""
-    said: dict[str, str] = {}
-    for name, value in _names_and_values(rows):
+    """Return what these captions say about the rows below them."""
+    said = [(name.strip(), value) for name, value in _names_and_values(rows) if value and is_name_of_fact(name)]
+    naming = [name for name, _ in said if _field_named(name) in ("id", "program")]
+    if len(set(naming)) == len(naming):
+        return _facts_of(said)
+    # These are the captions of several sections. Each begins as the first does.
+    starts = [place for place, (name, _) in enumerate(said) if name == said[0][0]]
+    *earlier, last = (_facts_of(said[start:end]) for start, end in pairwise([*starts, len(said)]))
+    return replace(last, earlier=tuple(earlier))
+
+
+def _facts_of(said: list[tuple[str, str]]) -> Facts:
+    """Return one section's facts. Of two captions that say the same thing the first counts, unless one is a NOK."""
+    found: dict[str, Any] = {}
+    for name, value in said:
         field = _field_named(name)
-        if field == "time" and field in said:
-            said[field] += f" {value}"  # the date and the time of day stand apart
-        elif field == "result" and verdict_in(value) is Outcome.NOK:
-            said[field] = value
-        elif field and value:
-            said.setdefault(field, value)
-    return Facts(**said)
+        if field == "time" and field in found:
+            found[field] += f" {value}"  # the date and the time of day stand apart
+        elif field not in found or (field == "result" and verdict_in(value) is Outcome.NOK):
+            found[field] = value
+    return Facts(**found)
 
 
 def is_name_of_fact(cell: str) -> bool:

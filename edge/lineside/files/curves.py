@@ -1,7 +1,7 @@
 """Reads a table with one row a sample, curve by curve."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -23,6 +23,7 @@ from lineside.files.time_order import Order, order_of
 from lineside.files.verdict_columns import controllers_verdict, verdict_columns
 
 _BATCH_CURVES = 64
+_MAX_REMEMBERED_WARNINGS = 10  # more than are shown
 _RUNS_ON = "the angle runs on, so this section is taken as more of the curve above; if it is another, give each an id"
 _ROUNDED_ID = re.compile(r"\d([.,]\d{1,14})?E\+\d\d")
 
@@ -45,7 +46,8 @@ class CurveReader:
         self._stamp_columns = [name for name in sheet.time_columns if name != self._axes.get(TIME)]
         self._verdict_columns = verdict_columns(sheet)
         self._expects_verdicts = "result" in sheet.options.columns
-        self._has_warned_of_results = False
+        self._named_curves = 0
+        self._warnings: set[str] = set()
         self._facts = Facts()  # of the section in hand
         self._first_lines: dict[str, int] = {}  # by id
         self._file_id = sheet.path.name.removesuffix(".gz").rsplit(".", 1)[0]  # for a file's only curve
@@ -91,7 +93,7 @@ class CurveReader:
                 if current is None or curve_id not in ("", current.id):
                     facts = block.sections.get(start)
                     if current is None:
-                        self._facts = sheet.facts_above.overlaid(facts or Facts())
+                        self._facts = sheet.facts_above.followed_by(facts or Facts())
                     else:
                         self._facts = self._without_verdict_of(current, facts or Facts())
                         current.close(ends_section=facts is not None)
@@ -104,7 +106,7 @@ class CurveReader:
                 self._extend(current, block, samples, rows)
                 start = rows.stop
         if current is not None:
-            current.caption_results.add(sheet.facts_below().result)
+            self._without_verdict_of(current, sheet.facts_below())
             current.close(ends_section=True)
             yield current
 
@@ -112,42 +114,62 @@ class CurveReader:
         """Yield the rows of each curve in a table without ids, where a section is a curve or carries one on."""
         sheet = self._sheet
         current: OpenCurve | None = None
-        count = 0
         for block in sheet.blocks():
             samples = self._samples(block)
             self._refuse_several_curves(block, samples[ANGLE_ROW])
             for start, end in pairwise(sorted({0, *block.sections, len(block.lines)})):
-                facts = block.sections.get(start)
+                facts, line = block.sections.get(start), block.lines[start]
                 if current is None:
-                    self._facts = sheet.facts_above.overlaid(facts or Facts())
-                    current = self._begin(self._file_id, block.lines[start], begins_section=True)
+                    self._facts = sheet.facts_above.followed_by(facts or Facts())
+                    yield from self._without_samples(self._facts.earlier, line)
+                    current = self._begin(self._file_id, line, begins_section=True)
                 elif facts is not None:
                     self._facts = self._without_verdict_of(current, facts)
                     step = sheet.cells(block, "step")[start] if "step" in sheet.positions else facts.step
                     if current.ends_before(facts.id, step, samples[:, start]):
-                        count += 1
-                        yield self._named(current, count)
-                        current = self._begin(f"line {block.lines[start]}", block.lines[start], begins_section=True)
+                        yield self._named(current)
+                        yield from self._without_samples(facts.earlier, line)
+                        current = self._begin(f"line {line}", line, begins_section=True)
                     else:
                         current.caption_results.add(facts.result)
                         if not step and current.drops_to(samples[:, start]):
-                            sheet.warn(f"line {block.lines[start]}: {_RUNS_ON}")
+                            sheet.warn(f"line {line}: {_RUNS_ON}")
                 self._extend(current, block, samples, slice(start, end))
         if current is not None:
-            current.caption_results.add(sheet.facts_below().result)
-            yield self._named(current, count + 1) if count else current
+            yield from self._last_curves(current)
+
+    def _last_curves(self, last: OpenCurve) -> Iterator[OpenCurve]:
+        """Yield the last curve that has samples, and those that only the captions below it speak of."""
+        below = self._sheet.facts_below()
+        self._without_verdict_of(last, below)
+        others = [facts for facts in (*below.earlier, below) if facts.id not in ("", last.facts.id)]
+        if not others:
+            last.caption_results.add(below.result)
+        yield self._named(last) if self._named_curves or others else last
+        yield from self._without_samples(others, last.line)
+
+    def _without_samples(self, sections: Sequence[Facts], line: int) -> Iterator[OpenCurve]:
+        """Yield an empty curve for each section that has an id but no rows, as an aborted tightening leaves."""
+        for facts in sections:
+            if facts.id:
+                results = {facts.result} if self._sheet.facts_above.result else set()
+                curve = OpenCurve(facts.id, line, {"program": {facts.program}}, facts, True, caption_results=results)
+                curve.samples = [np.empty((len(self._axes), 0))]
+                yield self._named(curve)
 
     def _without_verdict_of(self, above: OpenCurve, facts: Facts) -> Facts:
         """Give a verdict between two sections to the curve above, if the first curve had none above itself."""
         if self._sheet.facts_above.result:
             return facts
-        above.caption_results.add(facts.result)
+        above.caption_results.add((*facts.earlier, facts)[0].result)
         return replace(facts, result="")
 
-    def _named(self, curve: OpenCurve, number: int) -> OpenCurve:
+    def _named(self, curve: OpenCurve) -> OpenCurve:
         """Name one of a file's several curves as its captions do, or else by the file and its number there."""
-        is_new = curve.facts.id and self._first_lines.setdefault(curve.facts.id, curve.line) == curve.line
-        curve.id = curve.facts.id if is_new else f"{self._file_id}-{number}"
+        self._named_curves += 1
+        is_new = curve.facts.id and curve.facts.id not in self._first_lines
+        curve.id = curve.facts.id if is_new else f"{self._file_id}-{self._named_curves}"
+        self._first_lines[curve.id] = curve.line
         return curve
 
     def _samples(self, block: Block) -> Floats:
@@ -286,10 +308,13 @@ class CurveReader:
         unknown = f"the controller's result is {other_word[:40]!r}, neither OK nor NOK"
         if self._expects_verdicts:
             return None, unknown
-        if not self._has_warned_of_results:
-            self._sheet.warn(f"line {curve.line}: {unknown}, so a curve that it rejected is taken as any other")
-            self._has_warned_of_results = True
+        self._warn_once(f"{unknown}, so a curve that it rejected is taken as any other")
         return None, ""
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warnings and len(self._warnings) < _MAX_REMEMBERED_WARNINGS:
+            self._warnings.add(message)
+            self._sheet.warn(message)
 
     def _in_time_order(self, curve: OpenCurve, samples: Floats) -> Floats:
         """Return the samples oldest first, without a time axis if the curve has none."""
@@ -300,6 +325,8 @@ class CurveReader:
         steps = curve.steps if len(curve.steps) == len(time_s) else []
         back, on = np.flatnonzero(time_s[1:] < time_s[:-1]) + 1, np.flatnonzero(time_s[1:] > time_s[:-1]) + 1
         if len(back) > max(len(on), 1) and all(steps and steps[row] != steps[row - 1] for row in on):
+            if not self._stamp_columns and len(self._first_lines) > 1:
+                self._warn_once("the samples run newest first; the curves have no dates, and are taken as they stand")
             samples, steps, back = samples[:, ::-1].copy(), steps[::-1], len(time_s) - on[::-1]
         if all(steps and steps[row] != steps[row - 1] for row in back):
             join_steps(samples[TIME_ROW], back.tolist())

@@ -20,6 +20,7 @@ _RUNNING_NUMBER = re.compile(r"(id|no|nr|#|index|sample|seq|cycle|序号)\.?", r
 _LEAST_REPEATED_ROWS = 3
 _FEW_VALUES = 3  # the whole parts of a steady process's readings, such as 11 and 12
 _FOOT_ROWS = 10
+_ROUNDING = 0.02  # of the standard deviation: so near to the mean, a value may be the mean itself
 _LEAST_GROUP_ROWS = 3  # on average
 _APART = 5  # groups lie apart where the scatter of all values is this many times that within a group
 
@@ -36,6 +37,8 @@ def checked_blocks(sheet: TableReader, channels: Sequence[str]) -> Iterator[Bloc
             last = block
         yield block
     _warn_of_statistics_at_foot(sheet, last)
+    if len(channels) == 1:
+        _warn_of_mean_at_foot(sheet, channels[0])
 
 
 def _warn_if_counting_down(sheet: TableReader) -> None:
@@ -88,6 +91,19 @@ def _warn_of_statistics_at_foot(sheet: TableReader, last: Block) -> None:
         for line, cell in zip(last.lines[-_FOOT_ROWS:], cells[-_FOOT_ROWS:], strict=True):
             if looks.is_summary_word(cell) and len(cell) > 1 and cells.count(cell) == 1:
                 sheet.warn(f"line {line} says {cell.strip()!r}, but is taken as a part; if it is a total, delete it")
+
+
+def _warn_of_mean_at_foot(sheet: TableReader, channel: str) -> None:
+    """Point out a few last rows that stand apart and hold the mean of those above, as a spreadsheet's formulas do."""
+    block = sheet.first
+    start = max(block.sections, default=0)
+    if start < _FOOT_ROWS or len(block.lines) - start > _FOOT_ROWS or len(block.sections) > 1:
+        return
+    values = sheet.numbers(block, channel)
+    with np.errstate(all="ignore"):
+        mean, sigma = np.mean(values[:start]), np.std(values[:start])
+        if (np.abs(values[start:] - mean) < _ROUNDING * sigma).any():
+            sheet.warn(f"the rows from line {block.lines[start]} on are taken as parts, but may be statistics")
 
 
 def why_mixed(sheet: TableReader, channel: str, charted_apart: Sequence[Sequence[str]]) -> str:

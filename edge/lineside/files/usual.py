@@ -21,7 +21,7 @@ _MAX_LETTERS_OF_A_NAME = 2  # a part may be called A or AB, but a longer word al
 _NOT_IN_NUMBERS = re.compile(r"[^0-9.,+\-eE ]")
 _RULED_LINE = re.compile(r"[-=_*]{4,}|`{3}")
 # A quick search for labels such as "3 Sigma", "Mean (n=60)" and "Lot 7 Total":
-_MAY_NAME_STATISTIC = re.compile(r"[(\[σ]|sigma| [a-z]{3,}$", re.IGNORECASE | re.MULTILINE)
+_MAY_NAME_STATISTIC = re.compile(r"[(\[σ]|sigma| [a-z]{3,}$", re.IGNORECASE)
 _ALSO_NAMES = ("max", "min", "n", "nominal", "target")  # of an operator, a shift or a class
 _SEVERAL_WORDS = re.compile(r"[^\W\d_]{2}\S* +\S|.*[:=]")
 
@@ -112,12 +112,12 @@ class UsualRow:
             return found | _rows_without_number(labels)
         if self._labels_have_digits:
             odd = set(filterfalse(looks.has_digit, labels))
-            if self._labels_are_times:
-                odd.update(label for label in labels if not label[:1].isdigit())
         else:
             odd = {label for label in set(labels) if self._is_odd_word(label.strip())}
-        if _MAY_NAME_STATISTIC.search("\n".join(labels)):
+        if _has_letters("".join(labels)):
             odd.update(filter(_MAY_NAME_STATISTIC.search, labels))
+            if self._labels_are_times:
+                odd.update(label for label in labels if not label[:1].isdigit())
         if odd:
             found.update(row for row, label in enumerate(labels) if label in odd)
         return found
@@ -326,6 +326,11 @@ def _likely_parts(layout: Layout, title_words: set[tuple[int, str]]) -> list[lis
 def _words(row: list[str]) -> list[tuple[int, str]]:
     """Return the cells that are words, each with its column."""
     return [(place, row[place].strip()) for place, look in enumerate(looks.looks_of(row)) if look is Look.WORD]
+
+
+def _has_letters(text: str) -> bool:
+    """Whether the text has a letter that has two cases. This is far quicker than a search."""
+    return text.lower() != text.upper()
 
 
 def _filled(row: list[str]) -> int:
