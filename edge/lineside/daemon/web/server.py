@@ -71,8 +71,8 @@ SEARCHES: dict[str, View[object]] = {
     "rates": rates.rates,
     "activity": activity.activity,
     "changes": reports.changes_page,
-    "teaching": teaching_views.overview,
     "teaching-curves": teaching_views.stretch,
+    "teaching": teaching_views.overview,
 }
 # Printable pages, each served as /api/report/NAME. They are made there too.
 REPORTS: dict[str, View[str]] = {

@@ -291,7 +291,7 @@ def _tone(chosen: ChosenCurve, is_odd: bool) -> str:
 
 
 def _encoded(curve: drawing.PeakAlignedCurve) -> msgspec.Raw:
-    """Encode one curve at a time, so that the daemon's loop gets its turn between them."""
+    """Encode one curve at a time, since hundreds as Python's numbers would fill megabytes."""
     line = CurveLine(curve.angle_deg.tolist(), curve.torque_nm.tolist())
     return msgspec.Raw(
         msgspec.json.encode(OverlaidCurve(curve.chosen.record.seq, _tone(curve.chosen, curve.is_odd()), 0, line))
