@@ -8,6 +8,7 @@ import contextlib
 import itertools
 import os
 import re
+import select
 import socket
 import tempfile
 import time
@@ -17,13 +18,14 @@ from pathlib import Path
 import numpy as np
 
 from lineside.config.taught_file import read_taught
+from lineside.devices.open_protocol.protocol.codes import Mid
 from lineside.synthetic.bolts import bolt
 from tests.benchmarks.curve_latency import LINE, PLAIN_STATION, RED_OFF, RED_ON, TimedLine
 from tests.support import controller_messages as sim
 from tests.support.pages import WEB, fetch
 from tests.support.rig import Rig, until
 
-CURVES, ROUNDS, QUIET_BOLTS, PAUSE_S = 100, 5, 100, 0.02
+CURVES, ROUNDS, QUIET_BOLTS, PAUSE_S = 100, 3, 200, 0.02
 GOAL_S, GOAL_MB, GOAL_SLOWER = 5, 400, 1.5
 
 
@@ -82,9 +84,15 @@ def main():
             return time.perf_counter() - start_s
 
         memory_mb, wall_s, cpu_s, quiet_s, busy_s = [], [], [], [], []
+
+        def watch_memory():
+            memory_mb.extend(map(peak_mb, children(pid)))
+            if select.select([line.socket], [], [], 0)[0]:
+                line.serve({Mid.KEEP_ALIVE})
+
         for _ in range(ROUNDS):
             before_s = cpu_of_children_s(pid)
-            wall_s.append(train(lambda: memory_mb.extend(map(peak_mb, children(pid)))))
+            wall_s.append(train(watch_memory))
             cpu_s.append(cpu_of_children_s(pid) - before_s)
             for _ in range(QUIET_BOLTS // 2):
                 quiet_s += lamp_times_s()
