@@ -16,6 +16,7 @@ from tests.support.journals import two_stations, writing
 from tests.support.rig import lineside
 
 TOOL = 'sources.tool = { kind = "open-protocol", host = "127.0.0.1" }\n'
+GAUGE = 'sources.bore = { kind = "gauge", format = "mitutoyo", port = "/dev/ttyUSB0" }\n'
 RECORDING = TOOL + 'stations.op.checks = [{ kind = "tightening", source = "tool" }]\n'
 IN_SHADOW = RECORDING.replace('"tool" }]', '"tool", model = "shipped:tightening.onnx", shadow = true }]')
 RNG = np.random.default_rng(3)
@@ -109,3 +110,12 @@ def test_a_file_has_no_clock_to_choose_by(tmp_path):
     (tmp_path / "rows.csv").write_text("bore\n1\n2\n")
     with pytest.raises(UserError, match="they need a journal"):
         read_labelled([tmp_path / "rows.csv"], wanted=TrainingRange(since_s=1))
+
+
+def test_an_export_that_is_read_back_leaves_out_alarms_in_shadow_too(tmp_path):
+    checks = '{ kind = "limits", source = "bore", high = 12.05, shadow = true }, '
+    checks += '{ kind = "pattern", source = "bore", shadow = true }'
+    with writing(tmp_path, f"{GAUGE}stations.op.checks = [{checks}]") as journal:
+        journal.tell("op", *(Reading(source="bore", values={"value": value}) for value in (12.0, 12.2)))
+    lineside("export", journal.data, "--out", tmp_path / "week.csv")
+    assert [record.values["value"] for record in read_labelled([tmp_path / "week.csv"]).records] == [12.0]

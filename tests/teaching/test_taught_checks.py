@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lineside import config
 from lineside.config.model_files import read_model
 from lineside.core.taught import ModelInForce
 from tests.support.journals import writing
-from tests.support.rig import lineside
+from tests.support.rig import json_lines, lineside
 from tests.teaching.conftest import RECORDING, bolts
+from tests.teaching.plant import OWN_SHARE
 
 WITH_SETTINGS = b"""
 sources.tool = { kind = "open-protocol", host = "127.0.0.1" }
@@ -52,3 +55,23 @@ def test_activate_keeps_the_programs_that_the_new_file_lacks_unless_told_to_drop
     )
     assert "no model for program 8 any more" in lineside("activate", line, new, "--drop-others").stdout
     assert active.read_bytes() == new.read_bytes()
+
+
+def test_a_model_that_would_leave_a_position_unjudged_is_not_activated_unasked(tmp_path):
+    with writing(tmp_path, RECORDING) as journal:
+        journal.tell("op10", *bolts(6, position="3"))
+        stronger = [replace(one, torque_nm=2 * one.torque_nm) for one in bolts(21, seed=1, position="2")]
+        journal.tell("op10", *bolts(21, position="1"), *stronger)
+    said = lineside("teach", tmp_path / "line.toml", "train", "--last", 42, **OWN_SHARE).stdout
+    assert "Not fit to use. At position 3: There is no model for it" in said
+    assert "--anyway" in lineside("teach", tmp_path / "line.toml", "activate", status=2).stderr
+    assert "Model 1 judges" in lineside("teach", tmp_path / "line.toml", "activate", "--anyway").stdout
+
+
+def test_a_tool_that_names_no_program_gets_one_model_which_replay_uses(tmp_path):
+    with writing(tmp_path, RECORDING) as journal:
+        journal.tell("op10", *bolts(25, program=""))
+    for step in ("train", "activate"):
+        lineside("teach", tmp_path / "line.toml", step, **OWN_SHARE)
+    verdicts = json_lines("replay", journal.data, "--config", tmp_path / "line.toml", "--json")
+    assert [verdict["outcome"] for verdict in verdicts] == ["ok"] * 25

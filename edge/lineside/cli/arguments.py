@@ -9,7 +9,10 @@ import click
 
 def login_name() -> str:
     """Return who is at the terminal. Under sudo that is not root, but whoever called it."""
-    return os.environ.get("SUDO_USER") or getpass.getuser()
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # as in a container, where a user may have only a number
+        return f"user {os.getuid()}"
 
 
 def _refuse_empty_name(_context: click.Context, _option: click.Parameter, given: str) -> str:

@@ -11,3 +11,4 @@ class Batch(Struct, frozen=True):
     records: list[Record]
     set_aside: dict[int, str] = {}  # by index, one of the reasons in `left_out`
     rejected: dict[int, str] = {}  # by index, the words of the findings
+    alarmed: set[int] = set()  # not rejected, but with a warning or with an alarm in shadow

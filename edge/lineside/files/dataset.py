@@ -127,7 +127,7 @@ def dataset_of(kept: Sequence[tuple[Record, Labelled]], good: str | None = None)
 
 
 def _to_learn_from(batches: Iterable[Batch], tally: LeftOut, are_labelled: bool) -> Iterator[Record]:
-    """Yield the records but for those that an export sets aside, or shows as rejected where nobody labelled them."""
+    """Yield the records but for those that an export sets aside, or shows with an alarm where nobody labelled them."""
     sources: set[str] = set()
     for batch in batches:
         for index, record in enumerate(batch.records):
@@ -138,6 +138,8 @@ def _to_learn_from(batches: Iterable[Batch], tally: LeftOut, are_labelled: bool)
                 tally.add(batch.set_aside[index])
             elif index in batch.rejected and not are_labelled:
                 tally.add("that the line rejected")
+            elif index in batch.alarmed and not are_labelled:
+                tally.add(Objection.ALARM.value)
             else:
                 yield record
 

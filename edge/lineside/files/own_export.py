@@ -36,6 +36,8 @@ CHANNEL_PREFIX = "channel "  # before a channel that is called as one of those
 _TELLING_COLUMNS = ("seq", "station", "source", "outcome")
 _TRUE = ("true", "wahr", "1")  # a spreadsheet may have saved the file again
 _GUARDED_FORMULA = re.compile(r"^'(?=[=+\-@])")
+# An export has only the words of a finding in shadow. Those of a check with nothing to judge by are no objection.
+_OBJECTION_IN_SHADOW = re.compile(r"\(shadow\) (?!recorded only|no model|no limits|learning)")
 _NO_CURVE = "its curve was missing or faulty"
 _NO_VALUE = "the export has no value for it"
 
@@ -76,7 +78,7 @@ def _batch(
     names = ("source", "id", "time", "part", "program", position, "outcome", "reason", "cancelled", "challenge")
     tools = {source for source, own in zip(column("source"), values, strict=True) if PEAK_TORQUE in own}
     records: list[Record] = []
-    set_aside, rejected = {}, {}
+    set_aside, rejected, alarmed = {}, {}, set()
     for row, cells in enumerate(zip(*map(column, names), strict=True)):
         source, id_, time, part, program, at, outcome, reason, cancelled, challenge = cells
         if not source:
@@ -93,6 +95,8 @@ def _batch(
             set_aside[len(records)] = left_out.CHALLENGE
         if outcome == "nok":
             rejected[len(records)] = reason
+        elif outcome == "warn" or _OBJECTION_IN_SHADOW.search(reason):
+            alarmed.add(len(records))
         fault = block.damaged.get(row, "" if values[row] else _NO_VALUE)
         # A tightening whose curve was faulty has only the controller's final values.
         lacks_curve = source in tools and PEAK_TORQUE not in values[row] and outcome != "ok"
@@ -109,7 +113,7 @@ def _batch(
                 units=units[row],
             )
         )
-    return Batch(records, set_aside, rejected)
+    return Batch(records, set_aside, rejected, alarmed)
 
 
 def _values(

@@ -22,11 +22,13 @@ from lineside.core.settings import convert
 from lineside.files.history import learned_as
 from lineside.files.labels import GOOD, STRUCK_OUT
 from lineside.files.learnable import Objection
+from lineside.journal.reader import Journal
+from lineside.journal.search import Search
 from lineside.reports.printing.words import counted
 from lineside.teaching import store, trainer
 from lineside.teaching.standing import about_curves
 from lineside.teaching.stretch import ChosenCurve, ChosenCurves
-from lineside.teaching.subjects import Subject, check_of
+from lineside.teaching.subjects import Subject, check_of, positions_in_use
 
 _DEFAULT_BUDGET = 1000.0
 _KEPT_TO_ROLL_BACK = 20  # models of each program; the journal has a copy of every one that has run
@@ -130,9 +132,12 @@ class Teacher:
             notes.append(f"It has seen no good curve at position {', '.join(unseen)}.")
         were_alarms = sum(curve.is_learned_as_good() and curve.had_an_alarm() for curve in learned)
         reviewed = f", {were_alarms} of them alarms that people called good" if were_alarms else ""
+        with Journal(self._data_dir) as journal:
+            positions = positions_in_use(Search(journal), subject, stretch.curves[0].record.time_s)
         return trainer.Lesson(
             journal=str(self._data_dir.absolute()),
             program=subject.program,
+            positions=positions,
             curves=[learned_as(curve.label, curve.record.serial, curve.record.seq) for curve in learned],
             false_alarm_every=check_of(self._config, subject).settings(subject.program).budget(None) or _DEFAULT_BUDGET,
             title=f"{subject.station}, {subject.words()}",

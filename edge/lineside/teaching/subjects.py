@@ -1,6 +1,7 @@
 """What can be taught: each program of each tool that has a `tightening` check."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lineside.config import Config
 from lineside.config.taught_checks import teachable_check
@@ -9,9 +10,11 @@ from lineside.core.errors import UserError
 from lineside.core.records import program_key
 from lineside.core.settings import unknown
 from lineside.journal.search import Search
-from lineside.journal.selection import Selection
+from lineside.journal.selection import Period, Selection
 from lineside.station.setup import CheckConfig
 
+_IN_USE_S = 30 * 86_400
+_NO_STRAY = 5  # bolts at a position; fewer may be mistakes, such as one bolt too many on a part
 NO_CHECK = 'no station has a check of `kind = "tightening"`; add one, which needs no `model`, and reload'
 
 
@@ -61,6 +64,16 @@ def subjects_of(search: Search, taught: Taught, station: str, source: str) -> li
     if programs - {""} and not taught.of(source, "").activated and not taught.of(source, "").on_trial:
         programs.discard("")
     return [Subject(station, source, program) for program in sorted(programs, key=lambda name: (len(name), name))]
+
+
+def positions_in_use(search: Search, subject: Subject, time_s: float) -> list[str]:
+    """Return the positions at which the program has been run, from a while before this time until now."""
+    query = "SELECT DISTINCT position FROM work WHERE source = ? AND program = ? AND position != ''"
+    lately = replace(subject.selection(), periods=(Period(time_s - _IN_USE_S),), measurements_only=True)
+    with search.journal.snapshot():
+        names = [name for (name,) in search.journal.query(query, [subject.source, subject.program])]
+        counts = {name: search.finder(replace(lately, position=name), ["curve"]).total() for name in names}
+    return sorted((name for name in names if counts[name] >= _NO_STRAY), key=lambda name: (len(name), name))
 
 
 def chosen_tools(config: Config, station: str | None, source: str | None) -> list[tuple[str, str]]:

@@ -37,6 +37,7 @@ class Lesson(Struct, frozen=True, kw_only=True):
 
     journal: str
     program: str
+    positions: list[str]  # at which the program is run
     curves: list[Labelled]  # each by its number in the journal
     false_alarm_every: float
     title: str

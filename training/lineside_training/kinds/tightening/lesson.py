@@ -1,5 +1,6 @@
 """The process that trains one program for teaching at the line. `lineside.teaching.trainer` starts it."""
 
+import dataclasses
 import sys
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from lineside_training.flow.call import Call
 from lineside_training.flow.load import jobs_of
 from lineside_training.flow.train import fit_program
 from lineside_training.flow.write import card_of
-from lineside_training.jobs.programs import ProgramFit, positions_words
+from lineside_training.jobs.programs import ProgramFit, SkippedProgram, positions_words
 from lineside_training.kinds.tightening import recipe
 from lineside_training.kinds.tightening.positions import divide
 from lineside_training.report.page import report
@@ -35,6 +36,7 @@ def learn(lesson: Lesson) -> LessonResult:
     if not fitted.fits:
         short = [f"At {positions_words(one.positions)} {one.why}." for one in fitted.left_out if one.positions]
         raise UserError(" ".join(["there are too few curves.", fitted.why_divided, *short]))
+    fitted = _with_missing_positions(fitted, lesson.positions)
     programs = {job.program: fitted}
     card = card_of(call, "tightening", programs, lesson.learned_from)
     content = model_bytes(card, [fit.graph for fit in fitted.fits])
@@ -47,6 +49,16 @@ def learn(lesson: Lesson) -> LessonResult:
         fitness=replace(fitness, next_step=fitness.next_step.replace(TRY_IN_SHADOW, _TRY_AT_THE_LINE)),
         remarks=_remarks(fitted),
     )
+
+
+def _with_missing_positions(fitted: ProgramFit, positions: list[str]) -> ProgramFit:
+    """Note the positions that models by position would leave unjudged, because the stretch had nothing of them."""
+    known = {position for fit in fitted.fits for position in fit.card.positions}
+    known |= {position for short in fitted.left_out for position in short.positions}
+    if not known or not (missing := [position for position in positions if position not in known]):
+        return fitted
+    short = SkippedProgram(missing, "the program is run there too, but these curves have no good one from there")
+    return dataclasses.replace(fitted, left_out=[*fitted.left_out, short])
 
 
 def _curves(lesson: Lesson) -> list[tuple[Record, Labelled]]:
