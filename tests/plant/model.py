@@ -148,6 +148,8 @@ class Plant:
         piece = self.rng.choice(self.finished_pieces)
         if piece is self.before and not (layout.plc_names or layout.scanner):
             return None  # nothing would tell this from a stale name, or from a part that never left
+        if not (layout.announces_parts or piece.loose() or piece.bad_bolts()):
+            return None  # its readings have no name, so they would be taken for the part before
         self.finished_pieces.remove(piece)
         if not (layout.plc_names or layout.scanner or piece.loose() or piece.bad_bolts()):
             piece.excuses.add("only a bolt could have said that it had come back")

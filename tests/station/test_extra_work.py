@@ -96,3 +96,8 @@ def test_scanning_a_good_part_again_leaves_its_verdict(scanned):
 def test_parts_that_all_carry_one_code_each_need_their_work(scanned):
     scanned.tell(scan("A"), *WHOLE_PART, scan("A"), bolt(), scan("B"))
     assert outcomes(scanned) == [("A", "ok"), ("A", "unjudged")]
+
+
+def test_a_part_with_a_rejected_bore_comes_back_with_a_second_scan(scanned):
+    scanned.tell(scan("A"), OVERSIZE, scan("A"), *WHOLE_PART)
+    assert outcomes(scanned) == [("A", "nok"), ("A", "ok")]

@@ -39,7 +39,7 @@ class PartTracker(Presence):
     def _scanned(self, entry: Entry, name: str, variant: str) -> None:
         part = self.state.current
         is_scanned_again = part and name and same_name(name, part.name)
-        if part and is_scanned_again and (part.counter is not None or not (part.complete or part.doubts)):
+        if part and is_scanned_again and (part.counter is not None or self._is_under_way(part)):
             part.announced = True
             identity.identify(self, part, name, variant, "scanner")
         elif part and part.counter is not None:
@@ -51,6 +51,16 @@ class PartTracker(Presence):
             identity.identify(self, part, name, variant, "scanner")
             if not self.config.plc:
                 outages.doubt_if_unheard(self, part, but="")
+
+    def _is_under_way(self, part: Part) -> bool:
+        """Whether work on the part can simply go on. Otherwise a second scan means that it has been away."""
+        has_rejected_reading = any(
+            position.standing and position.standing[-1].is_rejected()
+            for source, positions in part.work.items()
+            if self.config.source(source).gives != "curves"
+            for position in positions
+        )
+        return not (part.complete or part.doubts or has_rejected_reading)
 
     def _scanned_while_counted(self, entry: Entry, part: Part, name: str, variant: str) -> None:
         """A scan names the PLC's part until work on that has begun, and from then on the next part."""
