@@ -11,20 +11,22 @@ from tests.support import needs
 from tests.support.rig import PATIENCE_S
 from tests.tutorial.reader import TUTORIAL, Reader
 
-WIDTH = 1000
+WIDTH, HEIGHT = 1000, 800  # of the window, whose size decides the layout
 _DRAWING_MS = 1500  # for the plots, which are fetched after the text
 
 
 class Picture(NamedTuple):
     view: str  # of the page
     words: str  # that it must show
-    height: int
+    height: int  # that is kept, from the top
 
 
 PICTURES = {
-    "learning": Picture("live", "HUB-0001", 334),
-    "bad-bolt": Picture("live", "Loosen position 3", 612),
-    "drift": Picture("live", "prevailing torque has fallen", 334),
+    "learning": Picture("live", "HUB-0001", 342),
+    "curves": Picture("teach-curves?source=nutrunner&program=1", "Train on 200 good curves", 800),
+    "shadow": Picture("teach", "Of 32 bolts in shadow", 546),
+    "bad-bolt": Picture("live", "Loosen position 3", 644),
+    "drift": Picture("live", "prevailing torque has fallen", 342),
 }
 
 
@@ -34,11 +36,12 @@ def main():
 
         def take(name):
             picture = PICTURES[name]
-            page = browser.new_page(viewport={"width": WIDTH, "height": picture.height})
+            page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
             page.goto(f"{reader.page}#{picture.view}")
             expect(page.locator("body")).to_contain_text(picture.words, timeout=1000 * PATIENCE_S)
             page.wait_for_timeout(_DRAWING_MS)
-            page.screenshot(path=TUTORIAL.with_suffix("") / f"{name}.png")
+            kept = {"x": 0, "y": 0, "width": WIDTH, "height": picture.height}
+            page.screenshot(path=TUTORIAL.with_suffix("") / f"{name}.png", clip=kept)
             page.close()
 
         reader.follow(take)
