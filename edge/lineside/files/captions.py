@@ -28,7 +28,7 @@ _NAME_AND_VALUE = re.compile(r"([^:=]+)[:=](.+)")
 _MAX_CAPTION_CHARS = 200
 
 
-class Facts(Struct, frozen=True, kw_only=True):
+class CaptionFacts(Struct, frozen=True, kw_only=True):
     """What some captions say, as they write it. What they do not say is empty."""
 
     id: str = ""
@@ -38,16 +38,16 @@ class Facts(Struct, frozen=True, kw_only=True):
     step: str = ""
     time: str = ""
     torque_unit: str = ""
-    earlier: tuple["Facts", ...] = ()  # of sections just above that have captions, but no rows
+    earlier: tuple["CaptionFacts", ...] = ()  # of sections just above that have captions, but no rows
 
-    def followed_by(self, later: "Facts") -> "Facts":
+    def followed_by(self, later: "CaptionFacts") -> "CaptionFacts":
         """Return the facts of a title together with those of the captions between the header and the first row."""
         if self.id and later.id:
             return replace(later, earlier=(*self.earlier, self, *later.earlier))
         return replace(self, **{name: value for name, value in asdict(later).items() if value})
 
 
-def facts_in(rows: Sequence[Sequence[str]]) -> Facts:
+def facts_in(rows: Sequence[Sequence[str]]) -> CaptionFacts:
     """Return what these captions say about the rows below them."""
     said = [(name.strip(), value) for name, value in _names_and_values(rows) if value and is_name_of_fact(name)]
     naming = [name for name, _ in said if _field_named(name) in ("id", "program")]
@@ -59,7 +59,7 @@ def facts_in(rows: Sequence[Sequence[str]]) -> Facts:
     return replace(last, earlier=tuple(earlier))
 
 
-def _facts_of(said: list[tuple[str, str]]) -> Facts:
+def _facts_of(said: list[tuple[str, str]]) -> CaptionFacts:
     """Return one section's facts. Of two captions that say the same thing the first counts, unless one is a NOK."""
     found: dict[str, Any] = {}
     for name, value in said:
@@ -68,7 +68,7 @@ def _facts_of(said: list[tuple[str, str]]) -> Facts:
             found[field] += f" {value}"  # the date and the time of day stand apart
         elif field not in found or (field == "result" and verdict_in(value) is Outcome.NOK):
             found[field] = value
-    return Facts(**found)
+    return CaptionFacts(**found)
 
 
 def is_name_of_fact(cell: str) -> bool:

@@ -11,7 +11,7 @@ from lineside.core.errors import UserError
 from lineside.core.records import MAX_SAMPLES, Curve, Floats, Outcome, channel_key, join_steps
 from lineside.core.units import factor
 from lineside.files.batch import Batch
-from lineside.files.captions import Facts
+from lineside.files.captions import CaptionFacts
 from lineside.files.curve_columns import ANGLE, NAMING_A_CURVE, TIME, TORQUE, find_axis, further_columns, unit_factor
 from lineside.files.numbers import to_number
 from lineside.files.oldest_first import Dated, oldest_first
@@ -48,7 +48,7 @@ class CurveReader:
         self._expects_verdicts = "result" in sheet.options.columns
         self._named_curves = 0
         self._warnings: set[str] = set()
-        self._facts = Facts()  # of the section in hand
+        self._facts = CaptionFacts()  # of the section in hand
         self._first_lines: dict[str, int] = {}  # by id
         self._file_id = sheet.path.name.removesuffix(".gz").rsplit(".", 1)[0]  # for a file's only curve
 
@@ -93,9 +93,9 @@ class CurveReader:
                 if current is None or curve_id not in ("", current.id):
                     facts = block.sections.get(start)
                     if current is None:
-                        self._facts = sheet.facts_above.followed_by(facts or Facts())
+                        self._facts = sheet.facts_above.followed_by(facts or CaptionFacts())
                     else:
-                        self._facts = self._without_verdict_of(current, facts or Facts())
+                        self._facts = self._without_verdict_of(current, facts or CaptionFacts())
                         current.close(ends_section=facts is not None)
                         yield current
                     current = self._begin(curve_id, block.lines[start], current is None or facts is not None)
@@ -120,7 +120,7 @@ class CurveReader:
             for start, end in pairwise(sorted({0, *block.sections, len(block.lines)})):
                 facts, line = block.sections.get(start), block.lines[start]
                 if current is None:
-                    self._facts = sheet.facts_above.followed_by(facts or Facts())
+                    self._facts = sheet.facts_above.followed_by(facts or CaptionFacts())
                     yield from self._without_samples(self._facts.earlier, line)
                     current = self._begin(self._file_id, line, begins_section=True)
                 elif facts is not None:
@@ -148,7 +148,7 @@ class CurveReader:
         yield self._named(last) if self._named_curves or others else last
         yield from self._without_samples(others, last.line)
 
-    def _without_samples(self, sections: Sequence[Facts], line: int) -> Iterator[OpenCurve]:
+    def _without_samples(self, sections: Sequence[CaptionFacts], line: int) -> Iterator[OpenCurve]:
         """Yield an empty curve for each section that has an id but no rows, as an aborted tightening leaves."""
         for facts in sections:
             if facts.id:
@@ -157,7 +157,7 @@ class CurveReader:
                 curve.samples = [np.empty((len(self._axes), 0))]
                 yield self._named(curve)
 
-    def _without_verdict_of(self, above: OpenCurve, facts: Facts) -> Facts:
+    def _without_verdict_of(self, above: OpenCurve, facts: CaptionFacts) -> CaptionFacts:
         """Give a verdict between two sections to the curve above, if the first curve had none above itself."""
         if self._sheet.facts_above.result:
             return facts

@@ -59,7 +59,7 @@ def oldest_first(
     order = order_within(first.stamps[rows.start : rows.stop] for rows in first.sections())
     if only_sections:
         order = Order.OLDEST_FIRST
-    clock = _Clock(first.stamps)
+    clock = _DateReader(first.stamps)
     if order is Order.NEWEST_FIRST:
         say("the rows run newest first, so they are turned round")
         yield from _by_runs(batches, clock, pick, shape, say, turn_round=True)
@@ -76,7 +76,7 @@ def oldest_first(
         yield from (dated.batch for dated in batches)
 
 
-class _Clock:
+class _DateReader:
     """Reads a table's dates. Where 01/02 may be in January or in February, it takes the day that lies nearer."""
 
     def __init__(self, stamps: Sequence[str]) -> None:
@@ -104,13 +104,13 @@ def _span_s(stamps: Sequence[str], day_first: bool) -> float:
     return max(moments, default=0) - min(moments, default=0)
 
 
-def _has_older_section(dated: Dated[T], clock: _Clock) -> bool:
+def _has_older_section(dated: Dated[T], clock: _DateReader) -> bool:
     """Whether some section is over before the one above it begins."""
     ends = filter(None, (clock.ends(dated.stamps[rows.start : rows.stop]) for rows in dated.sections()))
     return any(below[1] < above[0] for above, below in pairwise(ends))
 
 
-def _as_they_stand(batches: Iterator[Dated[T]], clock: _Clock, say: Callable[[str], None]) -> Iterator[T]:
+def _as_they_stand(batches: Iterator[Dated[T]], clock: _DateReader, say: Callable[[str], None]) -> Iterator[T]:
     """Yield the batches as they come, and point out the first that ends before the table began."""
     began_s: float | None = None
     is_watching = True
@@ -125,7 +125,7 @@ def _as_they_stand(batches: Iterator[Dated[T]], clock: _Clock, say: Callable[[st
 
 def _by_runs(
     batches: Iterator[Dated[T]],
-    clock: _Clock,
+    clock: _DateReader,
     pick: Callable[[T, range], T],
     shape: type[T],
     say: Callable[[str], None],
@@ -159,7 +159,7 @@ def _by_runs(
                 yield msgspec.msgpack.decode(scratch.read(size), type=shape, dec_hook=unpack_samples)
 
 
-def _rows_newer_than_their_run(dated: Dated[T], clock: _Clock, newest_s: float | None) -> Iterator[int]:
+def _rows_newer_than_their_run(dated: Dated[T], clock: _DateReader, newest_s: float | None) -> Iterator[int]:
     """Yield the rows at which another export begins, in a table that runs newest first."""
     for rows in dated.sections():
         if rows.start or dated.section_starts[:1] == [0]:  # a section begins here

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from lineside.core.records import Floats
-from lineside.files.captions import Facts
+from lineside.files.captions import CaptionFacts
 
 ANGLE_ROW, TORQUE_ROW, TIME_ROW = range(3)  # among a curve's samples
 _LEAST_TURN_DEG = 10  # below this, an angle that falls back may only jitter
@@ -17,7 +17,7 @@ class OpenCurve(Struct):
     id: str
     line: int
     names: dict[str, set[str]]  # what its rows give as program, part and position
-    facts: Facts  # of the captions above it
+    facts: CaptionFacts  # of the captions above it
     begins_section: bool
     fault: str = ""
     count: int = 0

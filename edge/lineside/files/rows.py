@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from lineside.core.errors import UserError
 from lineside.files import left_out, looks
-from lineside.files.captions import Facts, facts_in, is_row_of_names
+from lineside.files.captions import CaptionFacts, facts_in, is_row_of_names
 from lineside.files.cells import Rows
 from lineside.files.layout import SAMPLE_ROWS, Layout
 from lineside.files.left_out import LeftOut
@@ -34,7 +34,9 @@ class Block(Struct, frozen=True):
     lines: Sequence[int]  # each row's line in the file
     damaged: dict[int, str] = {}  # by row, why it cannot be judged
     short: set[int] = set()  # the rows that end early; the cells that they lack are empty
-    sections: dict[int, Facts] = {}  # the rows with anything but a part above them, and what the captions there say
+    sections: dict[
+        int, CaptionFacts
+    ] = {}  # the rows with anything but a part above them, and what the captions there say
     programs: Sequence[str] = ()  # of each row, if captions name any
 
 
@@ -83,7 +85,7 @@ class RowSorter:
                     self._warn(why)
                 yield block
 
-    def facts_below(self) -> Facts:
+    def facts_below(self) -> CaptionFacts:
         """Return what the captions below the last part say, once all blocks are read."""
         return facts_in(self._captions)
 
@@ -138,7 +140,7 @@ class RowSorter:
         lines: list[int] = []
         damaged: dict[int, str] = {}
         short: set[int] = set()
-        sections: dict[int, Facts] = {}
+        sections: dict[int, CaptionFacts] = {}
         for index, (line, row) in enumerate(zip(rows.lines, rows.cells, strict=True)):
             what = _PART
             if self._previous == left_out.CAPTION and self._holds_values_of_caption(row):
