@@ -128,3 +128,11 @@ def test_a_counter_that_has_stopped_does_not_make_one_part_grow_for_ever(counted
     counted.tell(PartOpened(counter=1), *[bolt()] * 1200)
     assert counted.plc() != "ok"
     assert max(len(closed.record_seqs) for closed in counted.parts()) < 1100
+
+
+def test_work_that_names_its_part_only_after_it_has_left_is_remembered():
+    bench = Bench(TOOL, settings='plc = "line"\nexpects = { tool = 2 }')
+    bench.tell(PartOpened(counter=1), bolt(part="A"), PartOpened(counter=2), bolt(part="B"), bolt(part="B"))
+    bench.tell(PartOpened(counter=3), BEGUN, PartOpened(counter=4), loosening(part="A", begun=("1",)))
+    bench.tell(bolt(part="C"), bolt(part="C"), PartOpened(counter=5))
+    assert [bench.plc(bolt(part="A")), bench.plc(bolt(part="A"))] == [None, "ok"]

@@ -177,6 +177,7 @@ class PartTracker(Presence):
     def _join(self, part: Part, entry: Entry, record: Record) -> Finding | None:
         """Make the record the part's. Return the finding if that is in doubt."""
         vouched_for = bool(record.part and part.announced and same_name(record.part, part.name))
+        is_named_after_leaving = part.left and bool(record.part) and not part.name
         stale = identity.doubt_stale_name(self, part, record)
         names_differ = identity.identify(self, part, record.part, "", "controller") or stale
         if names_differ:
@@ -187,6 +188,8 @@ class PartTracker(Presence):
         if not (record.late or record.begun):
             outages.note_fresh_work(part, record.source)
         part.record_seqs.append(entry.seq)
+        if is_named_after_leaving:  # it could not be remembered when it left
+            self.remember(part)
         if len(part.record_seqs) > SPARE_RECORDS and not part.left:
             self._end_if_endless(part)
         return early_scan or names_differ or unheard
