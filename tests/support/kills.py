@@ -30,6 +30,8 @@ checks = [
 checks = [{{ kind = "limits", source = "bore", high = 12.05 }}, {{ kind = "pattern", source = "bore" }}]
 """
 VERDICT_S = 0.3  # a reading that was sent to a dead daemon brings none
+# After so many parts the line waits for the tool. On a busy machine, its queue of results would otherwise only grow.
+PARTS_AHEAD = 3
 
 
 class Assembly:
@@ -54,12 +56,15 @@ class Assembly:
             work.result()
 
     def _run(self):
-        chance = random.Random(7)
+        chance, tightened = random.Random(7), 0
         for counter in itertools.takewhile(lambda _: not self._is_stopping, itertools.count(1)):
             bolts = chance.choice([["tighten", "tighten"]] * 8 + [["tighten", "nok"], ["tighten"]])
             if bolts != ["tighten", "tighten"]:
                 self.bad.add(counter)
             self._make_part(counter, bolts)
+            tightened += len(bolts)
+            if counter % PARTS_AHEAD == 0:
+                until(lambda due=tightened: len(self.tool.said("acknowledged")) >= due)
 
     def _make_part(self, counter, bolts):
         seen = len(self.plc.lines)
