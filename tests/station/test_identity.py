@@ -136,3 +136,15 @@ def test_work_that_names_its_part_only_after_it_has_left_is_remembered():
     bench.tell(PartOpened(counter=3), BEGUN, PartOpened(counter=4), loosening(part="A", begun=("1",)))
     bench.tell(bolt(part="C"), bolt(part="C"), PartOpened(counter=5))
     assert [bench.plc(bolt(part="A")), bench.plc(bolt(part="A"))] == [None, "ok"]
+
+
+def test_a_part_leaves_with_the_plc_that_counted_it(counted):
+    counted.tell(PartOpened(counter=1, part="A"), bolt())
+    after = counted.then(TOOL, settings="latch = false")
+    assert [after.lamp(bolt(peak_nm=nm)) for nm in (40, 50, 40)] == ["green", "red", "green"]
+
+
+def test_a_rejected_part_that_is_taken_off_unfinished_raises_no_second_alarm(scanned):
+    scanned.tell(PartOpened(part="A"), bolt(ok=False), PartOpened(part="B"))
+    assert [alarm.finding.check for alarm in scanned.station.status().latched] == ["controller"]
+    assert [finding.label for finding in scanned.parts()[0].findings] == ["missing"]

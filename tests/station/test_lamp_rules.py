@@ -156,6 +156,9 @@ def test_no_sequence_of_events_gives_a_false_green(events, station_settings):
 
 @given(EVENTS.filter(len), SETTINGS)
 def test_batches_and_restarts_change_nothing(events, station_settings):
+    if any(getattr(event, "counter", None) is not None for event in events):
+        station_settings += '\nplc = "line"'
+
     def new():
         return Bench(limits("bore", more='severity = "warn"'), limits("depth"), settings=station_settings)
 

@@ -59,6 +59,8 @@ def convert(value: object, shape: type[T], key: str, folder: Path) -> T:
         message = str(error).partition(" - at `$")[0]
         if get_origin(bare) is Literal:
             message = f"{value!r} is not allowed; use one of {', '.join(map(repr, get_args(bare)))}"
+        elif missing := re.fullmatch(r"Object missing required field (`.*`)", message):
+            message = f"{missing[1]} is missing"
         elif longest := re.fullmatch(r"Expected `str` of length <= (\d+)", message):
             message = f"may have at most {longest[1]} characters"
         elif expected := re.match(r"Expected `([^`]*)`(, got| [<>])", message):

@@ -6,7 +6,7 @@ from lineside.core.events import Entry, Health, Notice, PartClosed, PartTimeout
 from lineside.core.records import Finding, Outcome, Verdict
 from lineside.station import identity, joined, work
 from lineside.station.announcer import Announcer
-from lineside.station.assessment import Assessment, assess, missing_work, plc_verdict
+from lineside.station.assessment import MISSING, Assessment, assess, missing_work, plc_verdict
 from lineside.station.judging import Checks, run_checks, run_with_borrowed_program
 from lineside.station.part import Announcement, Part
 from lineside.station.setup import StationConfig
@@ -133,6 +133,8 @@ class PartVerdicts:
         part.alarmed = [finding.label for finding in own]
         if part.released_by or part.scrapped_by:  # a person has dealt with it, unless it has come back for more work
             new = [finding for finding in new if finding.label == "scrapped" and not part.decided_here]
+        if part.left and part.announced and assessment.release is Outcome.NOK:
+            new = [finding for finding in new if finding.label != MISSING]  # nobody finishes a part that is rejected
         if not new:
             return []
         return self._announcer.show(entry, self._verdict(part, assessment.outcome, new), new)
@@ -144,7 +146,9 @@ class PartVerdicts:
             return []
         if (part.begun or part.counter_unconfirmed) and not part.has_ended():
             return []  # its verdict is about to change
-        release = Outcome.NOK if part.challenge else Outcome.OK if part.released_by else assessment.release
+        release = Outcome.OK if part.released_by else assessment.release
+        if part.challenge:
+            release = Outcome.NOK
         attempts = max((position.attempts for position in part.positions()), default=0)
         now = Announcement(part.name, assessment.outcome, release, plc, attempts, part.released_by, part.scrapped_by)
         has_more_records = len(part.record_seqs) != part.records_announced and (just_completed or part.has_ended())

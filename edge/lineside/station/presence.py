@@ -45,6 +45,9 @@ class Presence:
         for part in state.leaving:  # a checkpoint holds such a part twice, and the two must be one again
             if (copy := state.departed.find(part.name)) and copy.visit == part.visit:
                 state.departed.remember(part, held=True)
+        if not config.plc and (counted := state.current) and counted.counter is not None:
+            counted.counter = state.counter = None
+            self.leave(counted)
 
     def present(self) -> list[Part]:
         """Return the parts that can still time out."""
