@@ -67,7 +67,7 @@ def test_on_the_first_day_a_program_is_taught_tried_activated_and_rolled_back(ri
     plant.tighten(2)
     [(red, _)] = plant.tighten(1, "cross-thread")
     expect(card).to_contain_text("Of 3 bolts in shadow it passed 2, and would have made 1 red.")
-    expect(card.get_by_role("link", name=str(red.seq), exact=True)).to_be_visible()
+    expect(card.get_by_role("link", name=f"Record {red.seq}", exact=True)).to_be_visible()
     look_at_every_size(screen, "shadow")
     screen.press("Activate")
     screen.confirm("Activate", "Model 1 judges program 7")

@@ -2,37 +2,34 @@
 
 import os
 import re
-import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from lineside import config as configuration
 from lineside.cli.arguments import by_option, json_option
+from lineside.cli.teach_status import NAMED_RECORDS, CommandHints, print_lines, print_status
 from lineside.cli.times import period_options
 from lineside.config import Config
-from lineside.config.taught_file import TaughtModel, read_taught, report_path
+from lineside.config.taught_file import read_taught, report_path
 from lineside.core.errors import UserError
-from lineside.core.text import capitalised, printable
+from lineside.core.text import capitalised
 from lineside.daemon.teaching import LineBySocket
 from lineside.files.atomic import write_atomically
 from lineside.journal.reader import Journal
 from lineside.journal.search import Search
 from lineside.journal.selection import between
-from lineside.teaching import trainer
 from lineside.teaching.drawing import oddest, overlaid, overlay_page
-from lineside.teaching.standing import ProgramStanding, about_curves, signed, standing_of
+from lineside.teaching.standing import about_curves
 from lineside.teaching.steps import Teacher
 from lineside.teaching.stretch import DEFAULT_CURVES, MAX_CURVES, ChosenCurve, ChosenCurves, StretchChoice, read_stretch
-from lineside.teaching.subjects import Subject, choose_subject, chosen_tools, subjects_of, tools
+from lineside.teaching.subjects import Subject, choose_subject
 
 INSTALLED_CONFIG = Path("/etc/lineside/lineside.toml")
-_NAMED_RECORDS = 10
+
 
 _OF_STRETCH = {"since_s", "until_s", "from_part", "to_part", "records", "last", "since_change"}
 # The options that each step takes, besides the station, the source and the program.
@@ -46,14 +43,6 @@ _STEPS = {
     "activate": {"by", "model", "anyway"},
     "discard": {"by", "model"},
     "rollback": {"by", "model"},
-}
-_NEXT_STEPS = {
-    "collect": ("run more good parts", ""),
-    "teach": ("look at the curves", "show"),
-    "teach-again": ("find the cause; if the change is meant, look at the curves", "show --since-change"),
-    "wait": ("wait until training has ended", ""),
-    "try": ("try the new model in shadow", "try"),
-    "decide": ("once its alarms look right", "activate"),
 }
 
 
@@ -123,24 +112,11 @@ def teach(
     with _open_journal(config) as journal:
         search, taught = Search(journal), read_taught(config.data_dir)
         if step == "status":
-            _print_status(_Hints(named, config), search, station, source, program, given["as_json"])
+            print_status(CommandHints(named, config), search, station, source, program, given["as_json"])
             return
         subject = choose_subject(config, search, taught, station, source, program)
         teacher = Teacher(config, LineBySocket(config.data_dir), subject, given["by"])
-        _print(_take_step(step, teacher, search, subject, _Hints(named, config), numbers, given))
-
-
-class _Hints(Struct, frozen=True):
-    """Spells out the command for the next step."""
-
-    path: Path  # as the person named it
-    config: Config
-
-    def command(self, subject: Subject, step: str) -> str:
-        words = ["lineside", "teach", str(self.path), *step.split()]
-        if len(tools(self.config)) > 1:
-            words += ["--source", subject.source]
-        return shlex.join([*words, "--program", subject.program] if subject.program else words)
+        print_lines(_take_step(step, teacher, search, subject, CommandHints(named, config), numbers, given))
 
 
 def _refuse_idle_options(step: str, numbers: tuple[int, ...]) -> None:
@@ -169,17 +145,12 @@ def _open_journal(config: Config) -> Journal:
     return Journal(config.data_dir)
 
 
-def _print(lines: Iterable[str]) -> None:
-    for line in lines:
-        click.echo(printable(line))
-
-
 def _take_step(
     step: str,
     teacher: Teacher,
     search: Search,
     subject: Subject,
-    hints: _Hints,
+    hints: CommandHints,
     numbers: tuple[int, ...],
     given: dict[str, Any],
 ) -> Iterator[str]:
@@ -247,14 +218,14 @@ def _numbered_curve(search: Search, subject: Subject, number: int) -> ChosenCurv
     return curves[0]
 
 
-def _show(search: Search, stretch: ChosenCurves, out: Path, hints: _Hints) -> Iterator[str]:
+def _show(search: Search, stretch: ChosenCurves, out: Path, hints: CommandHints) -> Iterator[str]:
     subject, curves = stretch.subject, overlaid(search, stretch.curves)
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out {out}: the name must end in .html")
     write_atomically(out, overlay_page(stretch, curves).encode())
     yield f"{capitalised(subject.words())}, {stretch.extent()}, is drawn in {out}"
     yield from (f"  {line}" for line in (*stretch.tally(), *about_curves(stretch)))
-    if odd := [str(curve.chosen.record.seq) for curve in oddest(curves)[:_NAMED_RECORDS]]:
+    if odd := [str(curve.chosen.record.seq) for curve in oddest(curves)[:NAMED_RECORDS]]:
         yield f"Least like the rest: records {', '.join(odd)}. If they are bad:"
         yield "  " + hints.command(subject, f"strike {' '.join(odd)}")
     if stretch.alarms():
@@ -262,48 +233,3 @@ def _show(search: Search, stretch: ChosenCurves, out: Path, hints: _Hints) -> It
         yield "  " + hints.command(subject, f"accept {_pinned(stretch)} --reason WHY")
     if not stretch.curves_needed():
         yield f"Next: {hints.command(subject, f'train {_pinned(stretch)}')}"
-
-
-def _print_status(
-    hints: _Hints, search: Search, station: str | None, source: str | None, program: str | None, as_json: bool
-) -> None:
-    config, taught = hints.config, read_taught(hints.config.data_dir)
-    if program is not None:
-        one = choose_subject(config, search, taught, station, source, program)
-        by_tool = {(one.station, one.source): [one]}
-    else:
-        by_tool = {tool: subjects_of(search, taught, *tool) for tool in chosen_tools(config, station, source)}
-    for (its_station, tool), subjects in by_tool.items():
-        standings = [standing_of(config, search, taught, subject) for subject in subjects]
-        if as_json:
-            _print(msgspec.json.encode(standing).decode() for standing in standings)
-            continue
-        _print([f"station {its_station}, {tool}" + ("" if standings else ": no tightening has been recorded yet")])
-        _print(f"  {line}" for standing in standings for line in _describe(standing, hints))
-    if not trainer.is_installed():
-        click.echo(capitalised(trainer.NEEDS_EXTRA), err=True)
-
-
-def _describe(standing: ProgramStanding, hints: _Hints) -> Iterator[str]:
-    subject = standing.subject
-    yield f"{subject.words()}: {standing.judged_by}"
-    lines = [] if standing.is_judged else list(standing.about_curves)
-    if standing.change:
-        lines.append(f"The process has changed. {standing.change.words}")
-    if standing.on_trial and standing.trial:
-        trial = standing.trial
-        lines += [f"In shadow: {_model_words(standing.on_trial)}", *(f"  {line}" for line in trial.words())]
-        for words, seqs in trial.to_see().items():
-            lines.append(f"  {words} The newest records: {', '.join(map(str, seqs[-_NAMED_RECORDS:]))}")
-    if standing.trained:
-        lines += [f"Not in use: {_model_words(standing.trained)}", f"  {standing.trained.fitness.why}"]
-    if standing.broken_off:
-        lines.append(standing.broken_off)
-    if standing.next_step in _NEXT_STEPS:
-        words, step = _NEXT_STEPS[standing.next_step]
-        lines.append(f"Next, {words}: {hints.command(subject, step)}" if step else f"Next, {words}.")
-    yield from (f"  {line}" for line in lines)
-
-
-def _model_words(model: TaughtModel) -> str:
-    return f"model {model.number}, trained {signed(model.trained)}. {model.fitness.headline()}"

@@ -36,6 +36,7 @@ from lineside.daemon.web.views import (
     rates,
     record,
     reports,
+    teaching_curves,
     trends,
 )
 from lineside.daemon.web.views import teaching as teaching_views
@@ -71,7 +72,7 @@ SEARCHES: dict[str, View[object]] = {
     "rates": rates.rates,
     "activity": activity.activity,
     "changes": reports.changes_page,
-    "teaching-curves": teaching_views.stretch,
+    "teaching-curves": teaching_curves.stretch,
     "teaching": teaching_views.overview,
 }
 # Printable pages, each served as /api/report/NAME. They are made there too.

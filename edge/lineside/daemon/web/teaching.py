@@ -19,7 +19,7 @@ from lineside.daemon.answers import Answer
 from lineside.daemon.box import Box
 from lineside.daemon.teaching import LineBySocket
 from lineside.daemon.web.guard import Guard
-from lineside.daemon.web.views.teaching import MAX_CURVES
+from lineside.daemon.web.views.teaching_curves import MAX_CURVES
 from lineside.journal.reader import Journal
 from lineside.journal.search import Search
 from lineside.teaching.steps import Teacher

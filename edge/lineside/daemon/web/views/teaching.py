@@ -1,48 +1,25 @@
-"""Teaching, as the page shows it: where each program stands, and the curves to teach one from."""
+"""Where each program stands in teaching, with its models, as the page shows it."""
 
-import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from lineside.config.taught_file import TaughtModel, read_taught, report_path
 from lineside.core.errors import UserError
-from lineside.core.text import capitalised
-from lineside.daemon.web.views import filters
 from lineside.daemon.web.views.context import Query, ViewContext
-from lineside.daemon.web.views.curves import CurveLine, OverlaidCurve
-from lineside.daemon.web.views.filters import Option
 from lineside.daemon.web.views.words import (
-    SINCE_CHANGE,
     Said,
     ViewLink,
     joined,
-    moment,
-    position_words,
     program_words,
     record_link,
     teaching_link,
 )
-from lineside.files.learnable import Objection
-from lineside.journal.finder import MAX_SEQ
-from lineside.reports.printing.words import counted
-from lineside.teaching import drawing, trainer
-from lineside.teaching.standing import ProgramStanding, about_curves, signed, standing_of
-from lineside.teaching.stretch import DEFAULT_CURVES, ChosenCurve, StretchChoice, read_stretch
+from lineside.teaching import trainer
+from lineside.teaching.standing import ProgramStanding, signed, standing_of
 from lineside.teaching.subjects import NO_CHECK, Subject, choose_subject, subjects_of, tools
 from lineside.teaching.trial import ENOUGH_CURVES, TrialResult
 
-MAX_CURVES = 1000  # of a stretch, which the page draws whole
-
-_NEWEST = {str(count): count for count in (DEFAULT_CURVES, 30, 100, MAX_CURVES)}
-_PERIODS = {"shift": "The latest shift", "today": "Today", "yesterday": "Yesterday", "week": "The last 7 days"}
-_STRETCHES = (
-    {name: f"The newest {count}" for name, count in _NEWEST.items()}
-    | _PERIODS
-    | {SINCE_CHANGE: "Since the process changed"}
-)
-_LINKED_RECORDS = 8
-_LEGEND = [Said("Learned as good", "ok"), Said("Odd", "warn"), Said("Alarm", "nok"), Said("Left out", "unjudged")]
-_NO_EXTRA = "This box cannot train, since lineside was installed without its `train` extra. Ask whoever looks after it."
+_LINKED_RECORDS = 6
+NO_EXTRA = "This box cannot train, since lineside was installed without its `train` extra. Ask whoever looks after it."
 
 
 class RecordsToSee(Struct, frozen=True):
@@ -90,7 +67,7 @@ class TeachingOverview(Struct, frozen=True):
 def overview(context: ViewContext, query: Query) -> TeachingOverview:
     """Return where each program stands, or only the one that the query names."""
     config, taught = context.config, read_taught(context.config.data_dir)
-    notes = [] if trainer.is_installed() else [_NO_EXTRA]
+    notes = [] if trainer.is_installed() else [NO_EXTRA]
     if not tools(config):
         return TeachingOverview([f"Nothing can be taught here: {NO_CHECK}."], [])
     subjects = [subject_of(context, query)] if query.text("source") else []
@@ -110,7 +87,7 @@ def subject_of(context: ViewContext, query: Query) -> Subject:
     )
 
 
-def _title(context: ViewContext, subject: Subject) -> str:
+def title_of(context: ViewContext, subject: Subject) -> str:
     titles = dict.fromkeys([context.titles.station(subject.station), context.titles.device(subject.source)])
     return joined(*titles, program_words(subject.program))
 
@@ -134,7 +111,7 @@ def _program_panel(context: ViewContext, standing: ProgramStanding) -> ProgramPa
     return ProgramPanel(
         source=subject.source,
         program=subject.program,
-        title=_title(context, subject),
+        title=title_of(context, subject),
         state=_state(standing),
         lines=lines,
         is_training=standing.is_training,
@@ -158,7 +135,7 @@ def _state(standing: ProgramStanding) -> Said:
 
 def _model_panel(subject: Subject, model: TaughtModel, trial: TrialResult | None) -> ModelPanel:
     to_see = [
-        RecordsToSee(words, [record_link(seq, str(seq)) for seq in seqs[-_LINKED_RECORDS:]])
+        RecordsToSee(words, [record_link(seq) for seq in seqs[-_LINKED_RECORDS:]])
         for words, seqs in (trial.to_see() if trial else {}).items()
     ]
     return ModelPanel(
@@ -190,109 +167,3 @@ def report(context: ViewContext, query: Query) -> str:
             if model.number == number and (path := report_path(data_dir, model.sha256)).is_file():
                 return path.read_text("utf-8", errors="replace")
     raise UserError(f"there is no report of model {number}")
-
-
-class CurveFacts(Struct, frozen=True):
-    """What the page says of a curve when it is picked out."""
-
-    seq: int
-    position: str
-    title: str
-    said: Said
-    findings: str
-    is_struck_out: bool
-    has_open_alarm: bool
-
-
-class StretchView(Struct, frozen=True, kw_only=True):
-    title: str
-    stretches: list[Option]
-    extent: str
-    records: tuple[int, int] | None  # the first and the last, which name this very stretch in later requests
-    tally: list[Said]
-    can_train: bool
-    good: int
-    alarms: int
-    positions: list[Option]
-    odd: list[int]  # the oddest first
-    facts: list[CurveFacts]
-    curves: list[msgspec.Raw]  # each an OverlaidCurve, newest first
-    legend: list[Said]
-    x_name: str = "Angle from the peak (deg)"
-    y_name: str = "Torque (Nm)"
-
-
-def stretch(context: ViewContext, query: Query) -> StretchView:
-    """Return a stretch of one program's curves, each with what training would do with it."""
-    subject = subject_of(context, query)
-    chosen = read_stretch(context.search, subject, _choice(context, query))
-    drawn = drawing.overlaid(context.search, chosen.curves)[::-1]
-    tally = [Said(words) for words in chosen.tally()]
-    if chosen.curves_needed():
-        hint = " Red curves count only once you have called them good." if chosen.alarms() else ""
-        tally.append(Said(about_curves(chosen)[0] + hint, "warn"))
-    else:
-        tally += map(Said, about_curves(chosen)[1:])
-    if not trainer.is_installed():
-        tally.append(Said(_NO_EXTRA, "warn"))
-    older = " There are older ones." if chosen.has_older else ""
-    return StretchView(
-        title=_title(context, subject),
-        stretches=[Option(name, words) for name, words in _STRETCHES.items()],
-        extent=f"{counted(len(chosen.curves), 'bolt')}: {chosen.extent()}.{older}",
-        records=(chosen.curves[0].record.seq, chosen.curves[-1].record.seq) if chosen.curves else None,
-        tally=tally,
-        can_train=trainer.is_installed() and not chosen.curves_needed(),
-        good=len(chosen.good()),
-        alarms=len(chosen.alarms()),
-        positions=[Option(name, f"{name} ({count} good)") for name, count in chosen.good_by_position().items()],
-        odd=[curve.chosen.record.seq for curve in drawing.oddest(drawn)],
-        facts=[_facts(curve) for curve in drawn],
-        curves=[_encoded(curve) for curve in drawn],
-        legend=_LEGEND,
-    )
-
-
-def _choice(context: ViewContext, query: Query) -> StretchChoice:
-    choice = StretchChoice(newest=MAX_CURVES)
-    if first_seq := query.number("first"):
-        return replace(choice, first_seq=first_seq, last_seq=query.number("last") or MAX_SEQ)
-    if query.text("from_part") or query.text("to_part"):
-        return replace(choice, from_part=query.text("from_part") or "", to_part=query.text("to_part") or "")
-    name = query.one_of("stretch", _STRETCHES) or str(DEFAULT_CURVES)
-    if name in _PERIODS:
-        return replace(choice, periods=filters.chosen(context, Query({"period": name})).selection.periods)
-    return replace(choice, newest=_NEWEST.get(name, MAX_CURVES), since_change=name == SINCE_CHANGE)
-
-
-def _facts(curve: drawing.PeakAlignedCurve) -> CurveFacts:
-    chosen, record = curve.chosen, curve.chosen.record
-    title = joined(
-        f"Record {record.seq}", record.serial, position_words(record.verdict.position), moment(record.time_s)
-    )
-    words = capitalised(chosen.words()) + (". It is unlike the others." if curve.is_odd() else ".")
-    return CurveFacts(
-        seq=record.seq,
-        position=record.verdict.position,
-        title=title,
-        said=Said(words, "warn" if curve.is_odd() else "plain"),
-        findings=capitalised(record.verdict.reasons()) if chosen.had_an_alarm() else "",
-        is_struck_out=chosen.objection is Objection.STRUCK_OUT,
-        has_open_alarm=chosen.objection is Objection.ALARM,
-    )
-
-
-def _tone(chosen: ChosenCurve, is_odd: bool) -> str:
-    if chosen.objection is Objection.ALARM:
-        return "nok"
-    if is_odd:
-        return "warn"
-    return "ok" if chosen.is_learned_as_good() else "unjudged"
-
-
-def _encoded(curve: drawing.PeakAlignedCurve) -> msgspec.Raw:
-    """Encode one curve at a time, since hundreds as Python's numbers would fill megabytes."""
-    line = CurveLine(curve.angle_deg.tolist(), curve.torque_nm.tolist())
-    return msgspec.Raw(
-        msgspec.json.encode(OverlaidCurve(curve.chosen.record.seq, _tone(curve.chosen, curve.is_odd()), 0, line))
-    )
