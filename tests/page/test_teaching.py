@@ -130,6 +130,7 @@ def test_a_training_that_ends_early_is_explained_and_the_line_is_judged_meanwhil
     assert fetch(plant.daemon, "/api/teach", step)[0] == 200
     tasks = Path(f"/proc/{plant.daemon.process.pid}/task")
     worker = int(until(lambda: "".join(path.read_text() for path in tasks.glob("*/children"))))
+    until(lambda: Path(f"/proc/{worker}/oom_score_adj").read_text() == "1000\n")  # so it has been started in full
     os.kill(worker, signal.SIGSTOP)
     try:
         assert plant.said_of_a_bolt() == ("ok", [(False, "ok")])
