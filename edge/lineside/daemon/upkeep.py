@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 SWEEP_S = 3600
 RETRY_S = 10  # after the disk has refused a step; it doubles each time, up to SWEEP_S
-LOOK_S = 1  # between two looks at whether there is a retention, and a clock to apply it by
+LOOK_S = 10  # between two looks at whether there is a retention, and a clock to apply it by
 
 
 async def keep_up(core: Core) -> None:
