@@ -99,6 +99,13 @@ def test_a_few_slips_among_judged_parts_do_not_make_their_like_usual(every):
     assert {finding.label for finding in judge(values, **GIVEN)[every::every]} == {"outlier"}
 
 
+@pytest.mark.parametrize(("parts", "bad_parts"), [(50, [5]), (200, [5, 140])])
+def test_a_bad_part_in_the_baseline_teaches_no_long_tail(parts, bad_parts):
+    values = np.random.default_rng(9).standard_normal(parts + 1)
+    values[bad_parts], values[-1] = 16, 7
+    assert judge(values, baseline_parts=parts)[-1].label == "outlier"
+
+
 @settings(max_examples=40)
 @given(
     values=st.lists(st.floats(-9e29, 9e29) | st.sampled_from([0.0, 1.0, 1 + 2e-16, 5e-324]), min_size=45, max_size=60),

@@ -9,7 +9,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lineside.checks.pattern.repeats import Repeats, count_repeats, repeats_of_judged
-from lineside.checks.pattern.sample import BaselineSample, autocorrelation, proven_autocorrelation, skewness
+from lineside.checks.pattern.sample import (
+    SLIPS_WHILE_JUDGING,
+    SLIPS_WHILE_LEARNING,
+    BaselineSample,
+    autocorrelation,
+    proven_autocorrelation,
+    skewness,
+)
 from lineside.checks.pattern.shape import ChannelShape, departure_from_normal, learn_shape, scatter_changes
 from lineside.core.numbers import format_number
 from lineside.core.records import Floats
@@ -77,9 +84,11 @@ def learn(readings: Floats, given: Given) -> Baseline | None:
         return None
     drift = sample.drift()
     baseline = _as_if_normal(sample, drift, given)
-    usual = sample.levelled(drift)[sample.usual()]
-    left_out = int(sample.wild.sum())
-    if _is_not_normal(usual, baseline.autocorrelation, _NOT_NORMAL) and len(usual) > 2 * given.subgroup:
+    levelled = sample.levelled(drift)
+    usual, left_out = levelled[sample.usual()], int(sample.wild.sum())
+    # A bad part or two on a channel that is otherwise normal must not teach it a long tail.
+    without_slips = levelled[sample.usual_without_slips(SLIPS_WHILE_LEARNING)]
+    if _is_not_normal(without_slips, baseline.autocorrelation, _NOT_NORMAL) and len(usual) > 2 * given.subgroup:
         shape = _placed(learn_shape(usual), usual, sample, given)
         baseline = _with_learned_shape(baseline, shape, usual, given)
         left_out = len(sample.readings) - len(usual)
@@ -188,7 +197,7 @@ def review(readings: Floats, given: Given, standing: Baseline) -> Baseline:
     phi = proven_autocorrelation(sigmas) if given.autocorrelation is None else given.autocorrelation
     repeats = repeats_of_judged(sample.readings, sample.step, standing.sigma, phi)
 
-    usual = sample.readings[sample.usual_among_judged()]
+    usual = sample.readings[sample.usual_without_slips(SLIPS_WHILE_JUDGING)]
     if count >= _FEWEST_POINTS_FOR_JUDGED_SHAPE and _is_not_normal(usual, phi, _PLAINLY_NOT_NORMAL):
         shaped = _reviewed_shape(replace(standing, step=sample.step), usual, sample, given)
         if shaped:

@@ -4,6 +4,7 @@ A point is one reading, or the mean of one subgroup.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,17 @@ _THREE_QUARTERS_SIGMAS = 1.15  # three quarters of normal readings lie within th
 _TRIMMING_ROUNDS = 3
 _DRIFT_ERRORS = 4.5  # standard errors by which a line or a step must stand out
 _UPSET_CHANCE = 0.01  # a run of wild readings that is less likely than this is an upset of the process
-_MOST_SLIPS = 0.02  # as a share of the readings; any more are how the channel behaves
-_SLIP_GAP = 2  # a slip lies this many times as far out as any tame reading
+
+
+class Slips(NamedTuple):
+    """Which wild readings are bad parts, and no sign of a long tail."""
+
+    gap: float  # they lie this many times as far out as any tame reading
+    share: float  # of the readings, at most, but always one; any more are how the channel behaves
+
+
+SLIPS_WHILE_JUDGING = Slips(gap=2, share=0.02)
+SLIPS_WHILE_LEARNING = Slips(gap=3, share=0.01)  # fewer, as the shape is never looked at again
 
 
 class BaselineSample:
@@ -84,16 +94,16 @@ class BaselineSample:
         usual[usual] = ~glitches(self.readings[usual], self.gap)
         return usual
 
-    def usual_among_judged(self) -> NDArray[np.bool_]:
-        """Return the same for parts that were being judged, less a few slips that stand clear of all the others.
+    def usual_without_slips(self, slips: Slips) -> NDArray[np.bool_]:
+        """Return the same, less a few slips that stand clear of all the others.
 
         A long tail reaches out from the rest without a gap. One bad part must not teach that its like are usual.
         """
         usual = self.usual()
         offsets = np.abs(self.readings - self.readings[~self.wild].mean())
         far = offsets[usual & self.wild]
-        stand_clear = (far > _SLIP_GAP * offsets[~self.wild].max()).all()
-        return usual & ~self.wild if stand_clear and len(far) <= _MOST_SLIPS * len(offsets) else usual
+        stand_clear = (far > slips.gap * offsets[~self.wild].max()).all()
+        return usual & ~self.wild if stand_clear and len(far) <= max(slips.share * len(offsets), 1) else usual
 
     def _upsets(self) -> NDArray[np.bool_]:
         """Return which readings lie in runs of wild ones that are too long for chance."""
