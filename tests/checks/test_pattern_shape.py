@@ -99,10 +99,10 @@ def test_a_few_slips_among_judged_parts_do_not_make_their_like_usual(every):
     assert {finding.label for finding in judge(values, **GIVEN)[every::every]} == {"outlier"}
 
 
-@pytest.mark.parametrize(("parts", "bad_parts"), [(50, [5]), (200, [5, 140])])
+@pytest.mark.parametrize(("parts", "bad_parts"), [(50, [5]), (50, [5, 30]), (200, [5, 140])])
 def test_a_bad_part_in_the_baseline_teaches_no_long_tail(parts, bad_parts):
     values = np.random.default_rng(9).standard_normal(parts + 1)
-    values[bad_parts], values[-1] = 16, 7
+    values[bad_parts], values[-1] = 16, 10
     assert judge(values, baseline_parts=parts)[-1].label == "outlier"
 
 

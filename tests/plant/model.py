@@ -260,7 +260,7 @@ class Plant:
         )
         # Where only the controller names parts, the box asks that they all begin with a bolt, or all with a reading.
         if layout.vin and not (layout.announces_parts or layout.sampled or self.has_tightened):
-            may_measure = self.gauge_comes_first or not steps
+            may_measure = self.gauge_comes_first or not (steps or piece.visits > 1)
             steps = [] if may_measure and not piece.readings and piece.unmeasured() else steps
         if (to_measure := [c for c in piece.unmeasured() if c not in piece.garbled]) and may_measure:
             steps.append(lambda: self.measure(self.rng.choice(to_measure)))

@@ -101,3 +101,9 @@ def test_parts_that_all_carry_one_code_each_need_their_work(scanned):
 def test_a_part_with_a_rejected_bore_comes_back_with_a_second_scan(scanned):
     scanned.tell(scan("A"), OVERSIZE, scan("A"), *WHOLE_PART)
     assert outcomes(scanned) == [("A", "nok"), ("A", "ok")]
+
+
+def test_extra_work_that_the_controller_names_is_no_new_part():
+    bench = Bench(TOOL, BORE, settings='expects = { tool = 1, bore = 1 }\nsources = ["scan"]')
+    assert bench.lamp(scan("A"), bolt(part="A"), GOOD, GOOD, bolt(part="A"), ACK) == "dark"
+    assert "ok" not in dict(outcomes(bench)).values()

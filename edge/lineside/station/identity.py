@@ -25,6 +25,8 @@ def welcome_back(presence: Presence, part: Part) -> None:
     """Give a part that has just been named the work of its earlier visit, if it had one."""
     if not presence.can_come_back(part) or part.has_doubt(NAMES_DIFFER):
         return
+    if part.may_be_more_of and same_name(part.may_be_more_of, part.name):
+        part.add_doubt(UNSCANNED, f"{part.name} has had more work than the plan has")
     for other in presence.state.leaving:
         if same_name(other.name, part.name) and not other.complete:
             presence.stop_waiting_for(other)

@@ -59,7 +59,7 @@ def _positions(part: Part, config: StationConfig) -> Iterator[PositionStatus]:
             yield PositionStatus(
                 source=source,
                 position=work.position_name(positions, index, need, of_bolts),
-                channels=list(position.channels),
+                channels=[] if of_bolts else list(position.channels),
                 state=state,
                 attempts=position.attempts,
                 record_seq=position.latest_seq() or None,

@@ -140,7 +140,8 @@ class PartTracker(Presence):
         if part.announced:
             # A bad or unfinished part must not go on as a new one without a name. New bolts, though, with no
             # loosening before them, are another part's, unless this one was scanned to be repaired.
-            return came_back or not (is_curve or (part.complete and assess(part, self.config).good_so_far))
+            is_done = part.complete and not part.begun and assess(part, self.config).good_so_far
+            return came_back or not (is_curve or is_done)
         # The next part will begin with a named bolt too. Were this reading taken for that part's, every later part
         # would pass on the reading of the one before.
         sets_the_order = bool(part.name) and part.began_with_bolt and not came_back

@@ -25,7 +25,7 @@ class Slips(NamedTuple):
     """Which wild readings are bad parts, and no sign of a long tail."""
 
     gap: float  # they lie this many times as far out as any tame reading
-    share: float  # of the readings, at most, but always one; any more are how the channel behaves
+    share: float  # of the readings, at most, but always two; any more are how the channel behaves
 
 
 SLIPS_WHILE_JUDGING = Slips(gap=2, share=0.02)
@@ -103,7 +103,7 @@ class BaselineSample:
         offsets = np.abs(self.readings - self.readings[~self.wild].mean())
         far = offsets[usual & self.wild]
         stand_clear = (far > slips.gap * offsets[~self.wild].max()).all()
-        return usual & ~self.wild if stand_clear and len(far) <= max(slips.share * len(offsets), 1) else usual
+        return usual & ~self.wild if stand_clear and len(far) <= max(slips.share * len(offsets), 2) else usual
 
     def _upsets(self) -> NDArray[np.bool_]:
         """Return which readings lie in runs of wild ones that are too long for chance."""

@@ -65,6 +65,8 @@ def part_record(search: Search, *, serial: str = "", visit: int = 0, now_s: floa
     cautions = setups.cautions()
     if not is_whole:
         cautions.append(f"The journal has more under this name. These are its newest {MAX_ENTRIES} entries.")
+    elif gone := _records_gone(search, stays):
+        cautions.append(f"The journal lacks {gone} of this part's operations: deleted under `keep_days`, or lost.")
     if len(curves) > MAX_CURVES:
         cautions.append(f"Only the newest {MAX_CURVES} of {len(curves)} curves are drawn.")
     if not all(row.entry.clock_set for row in rows):
@@ -77,6 +79,13 @@ def part_record(search: Search, *, serial: str = "", visit: int = 0, now_s: floa
         results=standing,
         visits=visits,
     )
+
+
+def _records_gone(search: Search, stays: Sequence[_Stay]) -> int:
+    """Return how many of the records that the part's verdicts name are not in the journal."""
+    named = {seq for stay in stays for _, closed in stay.closings() for seq in closed.record_seqs}
+    unseen = sorted(named - {row.entry.seq for stay in stays for row in stay.rows})
+    return len(unseen) - len(search.journal.stored_rows(unseen))
 
 
 def _find(search: Search, serial: str, visit: int) -> tuple[list[StoredRow], bool]:
