@@ -4,6 +4,8 @@ import time
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(threads, "1")
+for of_outer_make in ("MAKEFLAGS", "MAKELEVEL", "ARGS"):  # or `make test ARGS=-q` would pass that on to `make demo`
+    os.environ.pop(of_outer_make, None)
 
 import pytest  # noqa: E402
 from hypothesis import HealthCheck, settings  # noqa: E402

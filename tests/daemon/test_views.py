@@ -190,7 +190,7 @@ def test_a_part_with_60_bolts_shows_its_first_bad_one_and_the_limits_of_its_day(
     assert own.row.badge.words == "NOK" and "position 1: peak torque 50.001 Nm" in own.row.said[1].words
     assert "1 of 60" in own.row.said[0].words and "the PLC was told NOK" in own.row.values
     assert found.records[0].values.startswith("Peak torque 50.001 Nm (limits at most 50)")
-    assert found.happenings[-1].said.words == "Ann acknowledged 2 of its alarms: one was missing"
+    assert found.happenings[-1].said.words == "Ann acknowledged the alarm: one was missing"
     assert [value.limits for value in one.values if value.name == "Peak torque"] == ["at most 50 Nm"]
 
 

@@ -10,6 +10,7 @@ from lineside.journal.format import DAY_S
 from lineside.journal.reader import Journal
 from lineside.journal.retention import Retention
 from lineside.journal.search import Search
+from lineside.reports.part_record import part_record
 from lineside.reports.replay.driver import as_it_ran
 from tests.journal.test_journal import CHECKPOINT, stored
 from tests.support.journals import Writing, writing
@@ -104,6 +105,7 @@ def test_what_people_or_held_parts_need_stays_and_all_else_goes(tmp_path):
         known = search.history("labelled")
         assert (known.parts[0].outcome, known.alarms[0].acknowledged.by) == ("ok", "operator")
         assert opened.labels() == {labelled: "oil"} and len(search.curve(labelled).torque_nm)
+        assert "lacks 3 of this part's operations" in part_record(search, serial="labelled", now_s=0).cautions[-1]
         assert search.history("released").parts[0].decision.event.reason == "concession"
         assert next(opened.rows(kinds=["challenge-ended"]))[0].event.passed
         old_kinds = {kind for (kind,) in opened.query("SELECT kind FROM log WHERE seq < 1000")}

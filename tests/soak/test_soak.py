@@ -16,7 +16,7 @@ from tests.support.processes import memory_mb
 from tests.support.rig import until
 
 SHARE = float(os.environ.get("LINESIDE_SOAK", 1))
-STATIONS = 4  # each part waits for two polls and two commits, so one station alone would take hours
+STATIONS = 8  # each part waits for two polls and two commits, so one station alone would take hours
 QUICKLY = "poll_s = 0.002\n"
 STATION = """
 [stations.op{n}]
