@@ -1,5 +1,6 @@
 """One program's models: a single one, or one for each group of positions where those differ."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from lineside.checks.model import Fitness, ProgramCard
 from lineside_training.jobs.job import Fit, Job
 
 _MOST_NAMED = 8  # positions in one sentence
+_BETWEEN_SENTENCES = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,22 @@ def positions_words(positions: Sequence[str]) -> str:
     """Return "position 4" or "positions 1, 2, 3"."""
     more = f" and {len(positions) - _MOST_NAMED:,} more" if len(positions) > _MOST_NAMED else ""
     return f"{'position' if len(positions) == 1 else 'positions'} {', '.join(positions[:_MOST_NAMED])}{more}"
+
+
+def said_once(by_group: Sequence[tuple[list[str], Sequence[str]]]) -> list[str]:
+    """Return what is said of each group of positions, with whatever holds for several groups said only once."""
+    groups_of: dict[str, list[list[str]]] = {}
+    for positions, sentences in by_group:
+        for sentence in sentences:
+            groups_of.setdefault(sentence, []).append(positions)
+    by_place: dict[str, list[str]] = {}
+    for sentence, groups in groups_of.items():
+        if len(groups) > 1 and all(len(positions) == 1 for positions in groups):
+            place = f"each of {positions_words([position for (position,) in groups])}"
+        else:
+            place = ", and at ".join(map(positions_words, groups))
+        by_place.setdefault(place, []).append(sentence)
+    return [f"At {place}: {' '.join(sentences)}" for place, sentences in by_place.items()]
 
 
 @dataclass(frozen=True)
@@ -79,5 +97,6 @@ class ProgramFit:
             return ProgramCard(by_position=cards)
         worst = verdicts[0][1]
         alike = [(positions, own) for positions, own in verdicts if own.fit_to_use == worst.fit_to_use]
-        why = " ".join(f"At {positions_words(positions)}: {own.why}" for positions, own in alike[:_MOST_NAMED])
+        sentences = [(positions, _BETWEEN_SENTENCES.split(own.why)) for positions, own in alike]
+        why = " ".join(said_once(sentences)[:_MOST_NAMED])
         return ProgramCard(by_position=cards, fitness=replace(worst, why=why))

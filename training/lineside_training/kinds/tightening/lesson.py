@@ -19,7 +19,7 @@ from lineside_training.flow.call import Call
 from lineside_training.flow.load import jobs_of
 from lineside_training.flow.train import fit_program
 from lineside_training.flow.write import card_of
-from lineside_training.jobs.programs import ProgramFit, SkippedProgram, positions_words
+from lineside_training.jobs.programs import ProgramFit, SkippedProgram, positions_words, said_once
 from lineside_training.kinds.tightening import recipe
 from lineside_training.kinds.tightening.positions import divide
 from lineside_training.report.page import report
@@ -81,10 +81,9 @@ def _curves(lesson: Lesson) -> list[tuple[Record, Labelled]]:
 def _remarks(fitted: ProgramFit) -> list[str]:
     """Return how the positions were divided, and each model's warnings and figures."""
     said = [fitted.why_divided] if fitted.why_divided else []
-    for fit in fitted.fits:
-        where = f"At {positions_words(fit.card.positions)}: " if fit.card.positions else ""
-        said += [where + line for line in (*fit.warnings, *fit.summary)]
-    return said
+    by_group = [(fit.card.positions, [*fit.warnings, *fit.summary]) for fit in fitted.fits]
+    positions, lines = by_group[0]
+    return said + (said_once(by_group) if positions else lines)
 
 
 def main() -> None:

@@ -40,12 +40,25 @@ def fitness(evidence: Evidence, trial: Trial) -> Fitness:
         return Fitness(
             fit_to_use=False,
             why=f"The good curves differ so much among themselves that it would miss {joined(missed, 'or')}.",
-            next_step="Give each kind of joint a program or a position of its own, strike out bad curves, or add "
-            "more good ones, and train again.",
+            next_step=_advice_on_variety(evidence),
         )
     passed = f"It passed {false_alarms.curves - false_alarms.alarms:,} of {false_alarms.curves:,} good curves"
     why = f"{passed} that it had not seen. {_what_it_catches(evidence, trial)}"
     return Fitness(fit_to_use=True, why=why, next_step=_next_step(evidence))
+
+
+def _advice_on_variety(evidence: Evidence) -> str:
+    """Return what to do about good curves that differ too much. One position cannot be divided any further."""
+    positions = {curve.position for curve in evidence.curves}
+    if len(positions) == 1 and all(positions):
+        return (
+            "These curves are all of one position, so look in the report for why they vary. Strike out bad ones, "
+            "choose a steadier stretch, or add more good ones, and train again."
+        )
+    return (
+        "Give each kind of joint a program or a position of its own, strike out bad curves, or add more good ones, "
+        "and train again."
+    )
 
 
 def _cries_wolf(false_alarms: Caught, every: float) -> bool:
