@@ -236,6 +236,12 @@ class StationCheck:
         only_channel = settings.channel if settings.takes == "channel" else ""
         return _Judge(check, settings, model.sha256 if model else "", only_channel)
 
+    def has_model_for(self, program: str) -> bool:
+        """Whether a model judges this program in earnest."""
+        settings = self.config.settings(program)
+        model = self._models.get(model_name(settings))
+        return model is not None and not settings.shadow and model.program_for(program) is not None
+
     def learning(self) -> list[bool]:
         """Return whether it is learning: for each stream that has come by, or else for the first that will."""
         return [judge.is_learning() for judge in self._judges.values()] or [self._begins_by_learning]

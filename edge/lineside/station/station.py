@@ -7,6 +7,7 @@ from typing import cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lineside.checks.base import LearnedSettings
 from lineside.core import events
 from lineside.core.events import Entry, Notice
 from lineside.core.lamp import Lamp, Signals
@@ -229,6 +230,8 @@ class Station:
         self._state = state = replace(state, checks={})
         learners = [check.name for check in self.checks.all if any(check.learning())]
         state.panel.keep_only(self.checks.by_name, learners, self.config.sources)
+        for source in [source for source in state.panel.recording if self._is_judged_by_models(source)]:
+            del state.panel.recording[source]  # it has been given a model since its last record
         state.idle = [source for source in state.idle if source in set(self.config.sources) - self._never_idle]
         if not self.config.challenge_every_h:
             state.challenges.counted_from_s, state.challenges.overdue = None, False
@@ -236,6 +239,17 @@ class Station:
         self._has_begun = False
         if state.good:
             self._begin()
+
+    def _is_judged_by_models(self, source: str) -> bool:
+        """Whether the source has checks that need a model, and each has one for the program that it saw last."""
+        programs = self._state.panel.programs
+        learned = [
+            check
+            for check in self.checks.all
+            if isinstance(check.config.default, LearnedSettings) and check.config.default.source == source
+        ]
+        active = [check for check in learned if not check.config.settings(programs.get(check.name, "")).shadow]
+        return bool(active) and all(check.has_model_for(programs.get(check.name, "")) for check in active)
 
     def adopt_alarms(self, gone: StationState) -> None:
         """Take over the alarms of a station that the configuration no longer has."""
