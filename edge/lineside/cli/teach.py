@@ -232,4 +232,5 @@ def _show(search: Search, stretch: ChosenCurves, out: Path, hints: CommandHints)
         yield "If the red curves are good bolts, strike out any bad ones among them, and then say so:"
         yield "  " + hints.command(subject, f"accept {_pinned(stretch)} --reason WHY")
     if not stretch.curves_needed():
-        yield f"Next: {hints.command(subject, f'train {_pinned(stretch)}')}"
+        lead = "Next, run more good parts, or see if these will do" if stretch.needed_by_position() else "Next"
+        yield f"{lead}: {hints.command(subject, f'train {_pinned(stretch)}')}"

@@ -70,11 +70,15 @@ def _describe(standing: ProgramStanding, hints: CommandHints) -> Iterator[str]:
     subject = standing.subject
     yield f"{subject.words()}: {standing.judged_by}"
     lines = [] if standing.is_judged else list(standing.about_curves)
+    if standing.not_fit:
+        lines.append(standing.not_fit)
     if standing.change:
         lines.append(f"The process has changed. {standing.change.words}")
     if standing.on_trial and standing.trial:
         trial = standing.trial
         lines += [f"In shadow: {_model_words(standing.on_trial)}", *(f"  {line}" for line in trial.words())]
+        if not standing.on_trial.fitness.fit_to_use:
+            lines.append(f"  {standing.on_trial.fitness.why}")
         for words, seqs in trial.to_see().items():
             lines.append(f"  {words} The newest records: {', '.join(map(str, seqs[-NAMED_RECORDS:]))}")
     if standing.trained:

@@ -31,12 +31,22 @@ class Signature(Struct, frozen=True):
     time_s: float
 
 
+class LearnedCurves(Struct, frozen=True, kw_only=True):
+    """Which of its program's tightenings a model learned from, by their numbers in the journal."""
+
+    first_seq: int
+    last_seq: int
+    left_out: list[int]
+    faults: list[int]  # all the others were learned as good
+
+
 class TaughtModel(Struct, frozen=True, kw_only=True):
     """One model of one program, with what training said of it."""
 
     number: int  # counts all that were taught on this box, and is what people call it
     sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
     learned_from: str  # in words
+    curves: LearnedCurves | None = None  # not known of one that was brought back from the journal
     fitness: Fitness
     remarks: list[str] = []  # the figures behind the verdict, and what was odd about the curves
     trained: Signature
@@ -110,6 +120,6 @@ def read_taught(data_dir: Path) -> Taught:
         raise UserError(f"{path}: cannot read what was taught: {error.strerror}") from error
     except (msgspec.DecodeError, UnicodeError) as error:
         raise UserError(
-            f"{path}: it is damaged, or of a newer lineside: {error}. Put a copy back, or move the folder away to"
-            " judge by the configuration's own models"
+            f"{path}: it is damaged, or of a newer lineside: {error}. Put a copy back, or move the file away, and"
+            " the next start takes the models that were in force from the journal"
         ) from error

@@ -22,7 +22,7 @@ from lineside.daemon.commands import RunningBox
 from lineside.daemon.control import SOCKET_NAME, ControlReply, ControlRequest, socket_path
 from lineside.daemon.core import Core
 from lineside.daemon.link import DeviceLink
-from lineside.daemon.recovery import Recovered, recover
+from lineside.daemon.recovery import Recovered, bring_back_taught, recover
 from lineside.daemon.run_marks import RunMarks
 from lineside.daemon.services import open_service
 from lineside.daemon.stopping import clear, show_not_judging
@@ -47,6 +47,9 @@ def run(config: Config) -> None:
     for service in config.services.values():
         log.info("%s", service.describe(config.box))
     with _only_daemon(config):
+        bring_back_taught(config)
+        if configuration.with_taught(config) is not config:
+            line = retaught(line)
         recovered, marks = recover(line), RunMarks(config.data_dir)
         recovered.loss = recovered.loss or marks.loss_in_last_run(recovered.seq)
         if recovered.loss:
@@ -204,6 +207,7 @@ class Daemon:
                 if only_taught:
                     line = await asyncio.to_thread(retaught, core.line)
                 else:
+                    await asyncio.to_thread(bring_back_taught, old)
                     line = await asyncio.to_thread(lambda: Line(configuration.load_to_run(old.path)))
                 if (line.config.data_dir, line.config.box) != (old.data_dir, old.box):
                     raise UserError(f"{old.path}: a new `data_dir` or `box` needs a restart")

@@ -32,6 +32,7 @@ class Objection(Enum):
     REWORK = "tightened or measured again"
     LIMITS = "outside the limits"
     AGAINST_PLAN = "against the part's plan"
+    SCRAPPED = "with an alarm, on a part that was scrapped"  # only teaching tells these from the next
     ALARM = "with an alarm that nobody has reviewed"
 
 

@@ -6,6 +6,8 @@ standing.py   where a program stands, and what to do next
 trial.py      how a model has done in shadow
 drawing.py    the curves overlaid, and which of them are the oddest
 steps.py      all that changes something: strike out, accept, train, try, activate, roll back
+later_labels.py  the label under a strike, and the curves that were disowned after a model learned them
+from_journal.py  finds the models in force in the journal, after a backup was restored
 trainer.py    runs the training package in a process of its own
 store.py      writes `data_dir/taught/`, which config/taught_file.py describes
 """

@@ -11,6 +11,8 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from lineside.checks.base import LearnedSettings
+from lineside.checks.model import Fitness
 from lineside.config import Config
 from lineside.config.line import Line
 from lineside.config.loader import with_taught
@@ -26,7 +28,8 @@ from lineside.journal.reader import Journal
 from lineside.journal.search import Search
 from lineside.reports.printing.words import counted
 from lineside.teaching import store, trainer
-from lineside.teaching.standing import about_curves
+from lineside.teaching.later_labels import as_it_stands, labels_before_striking
+from lineside.teaching.standing import about_curves, without_taught_model
 from lineside.teaching.stretch import ChosenCurve, ChosenCurves
 from lineside.teaching.subjects import Subject, check_of, positions_in_use
 
@@ -59,21 +62,29 @@ class Teacher:
         return f"Struck out {counted(len(curves), 'curve')}."
 
     def put_back(self, curves: Sequence[ChosenCurve]) -> str:
-        """Undo `strike_out`."""
+        """Undo `strike_out`. Each curve gets back the label that it had before."""
         struck = [curve for curve in curves if curve.objection is Objection.STRUCK_OUT]
-        self._label(struck, "")
-        return f"Put back {counted(len(struck), 'curve')}."
+        with Journal(self._data_dir) as journal:
+            earlier = labels_before_striking(journal, {curve.record.seq for curve in struck})
+        restored = [replace(label, by=self._by) for label in earlier.values() if label.label]
+        labelled = {label.record_seq for label in restored}
+        self._label([curve for curve in struck if curve.record.seq not in labelled], "")
+        self._line.label(restored)
+        again = [f"Record {label.record_seq} is labelled {label.label} again." for label in restored]
+        return " ".join([f"Put back {counted(len(struck), 'curve')}.", *again])
 
     def accept_alarms(self, stretch: ChosenCurves, reason: str) -> str:
-        """Call the stretch's unreviewed alarms good. What the controller or the limits rejected is not among them."""
+        """Call the stretch's unreviewed alarms good, but none that the controller, the limits or a person rejected."""
         if not reason.strip():
             raise UserError("say why these bolts are good, as a reason for the record")
+        scrapped = sum(curve.objection is Objection.SCRAPPED for curve in stretch.curves)
+        left_out = f" Left out: {scrapped} {Objection.SCRAPPED.value}." if scrapped else ""
         if not (alarms := stretch.alarms()):
-            return "No curve of this stretch has an alarm that waits for review."
+            return f"No curve of this stretch has an alarm that waits for review.{left_out}"
         self._label(alarms, GOOD, reason.strip())
         return (
             f"{counted(len(alarms), 'curve')} with an alarm now count as good for teaching, in the name of {self._by}."
-            " Their verdicts stay as they were, and no part is released."
+            f" Their verdicts stay as they were, and no part is released.{left_out}"
         )
 
     def _label(self, curves: Sequence[ChosenCurve], label: str, reason: str = "") -> None:
@@ -94,7 +105,7 @@ class Teacher:
             self._note_unfinished(begun)
             on_begun()
             try:
-                return self._keep(lesson, trainer.run_training(lesson), begun)
+                return self._keep(stretch, lesson, trainer.run_training(lesson), begun)
             except UserError as error:
                 with contextlib.suppress(UserError):  # the disk may be too full even for this
                     self._note_unfinished(begun, failure=str(error))
@@ -106,7 +117,9 @@ class Teacher:
             own.unfinished, own.failure = begun, failure
             store.save(self._data_dir, taught)
 
-    def _keep(self, lesson: trainer.Lesson, result: trainer.LessonResult, begun: Signature) -> TaughtModel:
+    def _keep(
+        self, stretch: ChosenCurves, lesson: trainer.Lesson, result: trainer.LessonResult, begun: Signature
+    ) -> TaughtModel:
         """Store the new model, in the place of any earlier one that is not in use."""
         with store.changing(self._data_dir) as taught:
             taught.latest_number += 1
@@ -114,6 +127,7 @@ class Teacher:
                 number=taught.latest_number,
                 sha256=hashlib.sha256(result.model).hexdigest(),
                 learned_from=lesson.learned_from,
+                curves=stretch.numbers(),
                 fitness=result.fitness,
                 remarks=[*lesson.notes, *result.remarks],
                 trained=begun,
@@ -134,12 +148,14 @@ class Teacher:
         reviewed = f", {were_alarms} of them alarms that people called good" if were_alarms else ""
         with Journal(self._data_dir) as journal:
             positions = positions_in_use(Search(journal), subject, stretch.curves[0].record.time_s)
+        settings = check_of(self._config, subject).settings(subject.program)
+        assert isinstance(settings, LearnedSettings)
         return trainer.Lesson(
             journal=str(self._data_dir.absolute()),
             program=subject.program,
             positions=positions,
             curves=[learned_as(curve.label, curve.record.serial, curve.record.seq) for curve in learned],
-            false_alarm_every=check_of(self._config, subject).settings(subject.program).budget(None) or _DEFAULT_BUDGET,
+            false_alarm_every=settings.false_alarm_every or _DEFAULT_BUDGET,
             title=f"{subject.station}, {subject.words()}",
             learned_from=f"{len(learned)} curves ({stretch.extent()}){reviewed}, chosen by {self._by}",
             notes=notes,
@@ -156,19 +172,21 @@ class Teacher:
                 return f"Model {model.number} is in shadow already."
             own.on_trial, own.trained = replace(model, tried=self._signature()), None
             when = self._put_in_force(taught, "teach try")
-        return f"Model {model.number} runs in shadow on {self._subject.words()}{when}. It lights no lamp."
+        warning = self._warning(model)
+        return f"Model {model.number} runs in shadow on {self._subject.words()}{when}. It lights no lamp.{warning}"
 
     def activate(self, number: int | None = None, anyway: bool = False) -> str:
         """Let a model judge the program in earnest. The one before is kept, to roll back to."""
         with store.changing(self._data_dir) as taught:
             own = self._own(taught)
             model = self._candidate(own, number)
-            if not model.fitness.fit_to_use and not anyway:
-                raise UserError(f"model {model.number} is not fit to use. {model.fitness.why} Give --anyway to use it")
+            fitness = self._fitness(model)
+            if not fitness.fit_to_use and not anyway:
+                raise UserError(f"model {model.number} is not fit to use. {fitness.why} Give --anyway to use it")
             own.activated = [*own.activated[-_KEPT_TO_ROLL_BACK:], replace(model, activated=self._signature())]
             _forget(own, model)
             when = self._put_in_force(taught, "teach activate")
-        return f"Model {model.number} judges {self._subject.words()}{when}."
+        return f"Model {model.number} judges {self._subject.words()}{when}.{self._warning(model)}"
 
     def discard(self, number: int | None = None) -> str:
         """Drop a model that was trained or tried, and is not active."""
@@ -191,8 +209,19 @@ class Teacher:
             own.trained = own.trained or model  # so that rolling back can be undone too
             when = self._put_in_force(taught, "teach rollback")
         if before := own.active():
-            return f"Model {before.number} judges {self._subject.words()} again{when}."
-        return f"Model {model.number} no longer judges {self._subject.words()}{when}. It is as before it was taught."
+            return f"Model {before.number} judges {self._subject.words()} again{when}.{self._warning(before)}"
+        with Journal(self._data_dir) as journal:
+            now = without_taught_model(self._config, Search(journal), taught, self._subject)
+        return f"Model {model.number} no longer judges {self._subject.words()}{when}. {now}"
+
+    def _fitness(self, model: TaughtModel) -> Fitness:
+        with Journal(self._data_dir) as journal:
+            return as_it_stands(journal, self._subject, model).fitness
+
+    def _warning(self, model: TaughtModel) -> str:
+        """Return sentences to append if the model is not fit to use, or else nothing."""
+        fitness = self._fitness(model)
+        return "" if fitness.fit_to_use else f" It is not fit to use. {fitness.why}"
 
     def _candidate(self, own: TaughtProgram, number: int | None) -> TaughtModel:
         fitting = [model for model in own.candidates() if number in (None, model.number)]

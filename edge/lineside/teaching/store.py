@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import logging
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,11 @@ import msgspec
 
 from lineside.config.taught_file import FILE_NAME, FOLDER, Taught, model_path, read_taught, report_path
 from lineside.core.errors import UserError
+from lineside.core.taught import ModelInForce
 from lineside.files.atomic import write_atomically
+from lineside.teaching.from_journal import last_in_force, taught_from_journal
+
+log = logging.getLogger(__name__)
 
 _CHANGING_LOCK, _TRAINING_LOCK = "changing.lock", "training.lock"
 _LOOK_S = 0.2  # longer than `is_training` holds the lock
@@ -21,11 +26,42 @@ def changing(data_dir: Path) -> Iterator[Taught]:
     """Give what has been taught, to change and `save`. Nobody else can change it meanwhile."""
     with _explaining_errors(), _lock_path(data_dir, _CHANGING_LOCK).open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        _bring_back_if_lost(data_dir)  # first, or a step would write a list that lacks them
         try:
             yield read_taught(data_dir)
         finally:
             with contextlib.suppress(OSError, UserError):
                 _remove_unlisted(data_dir)
+
+
+def bring_back(data_dir: Path) -> None:
+    """If `taught.json` is gone, write it again with the models that the journal last had in force. Raises UserError."""
+    if _lost_models(data_dir):
+        with changing(data_dir):
+            pass  # which begins by doing it
+
+
+def _lost_models(data_dir: Path) -> list[ModelInForce]:
+    return [] if (data_dir / FOLDER / FILE_NAME).exists() else last_in_force(data_dir)
+
+
+def _bring_back_if_lost(data_dir: Path) -> None:
+    if not (lost := _lost_models(data_dir)):
+        return
+    path = data_dir / FOLDER / FILE_NAME
+    try:
+        taught, copies = taught_from_journal(data_dir, lost)
+    except UserError as error:
+        raise UserError(
+            f"{path} is missing, and the taught models that were in force cannot be brought back: {error}. Put a copy"
+            " of that folder back. To go on without them, which may pass bolts that they rejected, write {} into"
+            " that file"
+        ) from None
+    for copy in copies:
+        write_atomically(model_path(data_dir, copy.sha256), copy.content)
+    save(data_dir, taught)
+    for model in lost:
+        log.warning("%s was missing, so the model %s was brought back from the journal", path, model.name())
 
 
 def save(data_dir: Path, taught: Taught) -> None:

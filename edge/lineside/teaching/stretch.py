@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lineside.checks.tightening.learned import MIN_GOOD
+from lineside.config.taught_file import LearnedCurves
 from lineside.core.errors import UserError
 from lineside.core.records import Curve, Finding, Outcome
 from lineside.files.labels import is_good
@@ -82,6 +83,22 @@ class ChosenCurves(Struct, frozen=True):
         positions = {curve.record.verdict.position for curve in self.curves} - {""}
         return {position: counts[position] for position in sorted(positions, key=lambda name: (len(name), name))}
 
+    def needed_by_position(self) -> dict[str, int]:
+        """Return how many more good curves each position would need for a model of its own, where that is any."""
+        counts = self.good_by_position()
+        if len(counts) < 2:
+            return {}
+        return {position: MIN_GOOD - count for position, count in counts.items() if count < MIN_GOOD}
+
+    def numbers(self) -> LearnedCurves:
+        """Return which curves training takes, and as what."""
+        return LearnedCurves(
+            first_seq=self.curves[0].record.seq,
+            last_seq=self.curves[-1].record.seq,
+            left_out=[curve.record.seq for curve in self.curves if curve.objection],
+            faults=[one.record.seq for one in self.curves if not one.objection and not one.is_learned_as_good()],
+        )
+
     def extent(self) -> str:
         """Return where it begins and ends, such as "records 12 to 480, 2027-01-04 06:10 to 2027-01-04 09:55"."""
         if not self.curves:
@@ -134,6 +151,8 @@ def _sorted_out(search: Search, subject: Subject, rows: Sequence[StoredRow]) -> 
         why = objection(row.entry.event, found.verdict, label, found.seq in undone)
         if found.seq not in with_samples and why in (None, Objection.ALARM):
             why = Objection.INCOMPLETE
+        if why is Objection.ALARM and found.decision and found.decision.event.fate == "scrapped":
+            why = Objection.SCRAPPED
         if why is not Objection.NO_TIGHTENING:
             curves.append(ChosenCurve(found, label, why))
     return curves

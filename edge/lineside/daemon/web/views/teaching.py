@@ -95,6 +95,8 @@ def title_of(context: ViewContext, subject: Subject) -> str:
 def _program_panel(context: ViewContext, standing: ProgramStanding) -> ProgramPanel:
     subject = standing.subject
     lines = [Said(standing.judged_by)]
+    if standing.not_fit:
+        lines.append(Said(standing.not_fit, "nok"))
     if not standing.is_judged and not (standing.trained or standing.on_trial):
         lines += map(Said, standing.about_curves)
     if standing.change:
@@ -128,6 +130,8 @@ def _state(standing: ProgramStanding) -> Said:
     """Return the program's badge. None is green, since that would say that parts are good."""
     if standing.change:
         return Said("Changed", "nok")
+    if standing.not_fit:
+        return Said("Not fit to use", "nok")
     if standing.is_judged:
         return Said("Judged")
     return Said("Collecting" if standing.next_step == "collect" else "Not judged", "unjudged")
@@ -166,4 +170,4 @@ def report(context: ViewContext, query: Query) -> str:
         for model in (*own.activated, *own.candidates()):
             if model.number == number and (path := report_path(data_dir, model.sha256)).is_file():
                 return path.read_text("utf-8", errors="replace")
-    raise UserError(f"there is no report of model {number}")
+    raise UserError(f"there is no report of model {number}; one that was brought back from the journal has none")

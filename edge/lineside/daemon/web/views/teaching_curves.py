@@ -74,9 +74,9 @@ def stretch(context: ViewContext, query: Query) -> StretchView:
     tally = [Said(words) for words in chosen.tally()]
     if chosen.curves_needed():
         hint = " Red curves count only once you have called them good." if chosen.alarms() else ""
-        tally.append(Said(about_curves(chosen)[0] + hint, "warn"))
-    else:
-        tally += map(Said, about_curves(chosen)[1:])
+        tally.append(Said(" ".join(about_curves(chosen)) + hint, "warn"))
+    elif chosen.needed_by_position():
+        tally.append(Said(" ".join(about_curves(chosen))))
     if not trainer.is_installed():
         tally.append(Said(NO_EXTRA, "warn"))
     older = " There are older ones." if chosen.has_older else ""

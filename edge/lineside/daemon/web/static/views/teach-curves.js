@@ -133,7 +133,7 @@ export function teachCurvesView(query) {
       title: `Call ${stretch.alarms} red curves good`,
       says: [
         "A model that is trained on them will pass bolts like them. Do this only if you know that these joints are good, and strike out any bad ones first.",
-        "It holds for all positions, and is stored under your name. It releases no part.",
+        "It holds for all positions, and is stored under your name. It releases no part, and leaves out the bolts of scrapped parts.",
       ],
       fields: [reason],
       confirm: "They are good",

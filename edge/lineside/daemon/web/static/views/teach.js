@@ -99,7 +99,7 @@ function modelPanel(program, model, trial) {
     title: `Activate model ${model.number}`,
     says: [
       program.title,
-      !model.is_fit && `Training found it not fit to use. ${model.why}`,
+      !model.is_fit && `It is not fit to use. ${model.why}`,
       !model.is_in_shadow && "It is not being tried in shadow.",
       "From the next bolt on it lights the lamp, and holds the parts that it finds bad. Other programs stay as they are. You can roll back.",
     ],
