@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import sqlite3
 
+import numpy as np
 from msgspec.structs import replace
 
 from lineside import config
@@ -11,6 +12,7 @@ from lineside.config.taught_file import read_taught
 from lineside.core.events import Decision, Label
 from lineside.journal.reader import Journal
 from lineside.journal.search import Search
+from lineside.synthetic.bolts import bolt, joint_design
 from lineside.teaching.standing import about_curves
 from lineside.teaching.steps import Teacher
 from lineside.teaching.stretch import StretchChoice, read_stretch
@@ -18,7 +20,7 @@ from lineside.teaching.subjects import Subject
 from tests.support.journals import writing
 from tests.support.rig import lineside
 from tests.teaching.conftest import RECORDING, bolts
-from tests.teaching.plant import Plant
+from tests.teaching.plant import OWN_SHARE, Plant
 
 SUBJECT = Subject("op10", "tool", "7")
 
@@ -67,6 +69,15 @@ def test_the_count_that_is_needed_is_given_for_positions_that_are_alike_and_that
         journal.tell("op10", *(replace(one, position=str(1 + place % 2)) for place, one in enumerate(bolts(32))))
         said = " ".join(about_curves(stretch_of(journal)))
     assert "enough only if its 2 positions are alike" in said and "8 more: 4 at position 1, 4 at position 2" in said
+
+
+def test_a_position_that_varies_too_much_is_not_told_to_get_a_position_of_its_own(tmp_path):
+    rng = np.random.default_rng(0)
+    mixed = [bolt(rng, None, joint_design(place % 6)) for place in range(60)]
+    with writing(tmp_path, RECORDING) as journal:
+        journal.tell("op10", *(replace(one, source="tool", program="7", position="1") for one in mixed))
+    said = lineside("teach", tmp_path / "line.toml", "train", **OWN_SHARE).stdout
+    assert "differ so much among themselves" in said and "all of one position" in said
 
 
 def test_a_model_of_a_disowned_curve_is_not_fit_and_comes_back_from_a_backup(rig):

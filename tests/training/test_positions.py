@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from lineside.config.model_files import read_model
 from lineside.synthetic.bolts import STANDARD, JointDesign, bolt, joint_design
 from lineside_training.jobs.job import Job
+from lineside_training.jobs.programs import said_once
 from lineside_training.kinds.tightening.positions import divide
 from tests.support.curves import trained, write_curves
 from tests.support.rig import json_lines, lineside
@@ -55,6 +56,14 @@ def test_with_few_curves_a_mild_difference_is_pooled_for_now_and_a_gross_one_nev
     assert "5 at position 1; 5 at position 2" in divide(Job(records=curves, labels=["good"] * 30)).why
     for other in (JointDesign(rundown_deg=1100), JointDesign(target_nm=48), JointDesign(drag_nm=2.4)):
         assert groups(parts(8, [STANDARD, other, STANDARD, STANDARD])) == [(["1", "3", "4"], 24), (["2"], 8)]
+
+
+def test_what_holds_at_several_positions_is_said_once():
+    assert said_once([(["1"], ["A.", "B."]), (["2"], ["A.", "B."]), (["3", "4"], ["A.", "C."])]) == [
+        "At position 1, and at position 2, and at positions 3, 4: A.",
+        "At each of positions 1, 2: B.",
+        "At positions 3, 4: C.",
+    ]
 
 
 def test_a_left_hand_thread_differs_and_strays_or_padding_zeros_do_not():

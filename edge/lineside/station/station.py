@@ -7,7 +7,6 @@ from typing import cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lineside.checks.base import LearnedSettings
 from lineside.core import events
 from lineside.core.events import Entry, Notice
 from lineside.core.lamp import Lamp, Signals
@@ -241,13 +240,10 @@ class Station:
             self._begin()
 
     def _is_judged_by_models(self, source: str) -> bool:
-        """Whether the source has checks that need a model, and each has one for the program that it saw last."""
+        """Whether the source has active tightening checks, and each has a model for the program that it saw last."""
         programs = self._state.panel.programs
-        learned = [
-            check
-            for check in self.checks.all
-            if isinstance(check.config.default, LearnedSettings) and check.config.default.source == source
-        ]
+        own = [check for check in self.checks.all if check.config.default.source == source]
+        learned = [check for check in own if check.config.default.kind == "tightening"]
         active = [check for check in learned if not check.config.settings(programs.get(check.name, "")).shadow]
         return bool(active) and all(check.has_model_for(programs.get(check.name, "")) for check in active)
 
