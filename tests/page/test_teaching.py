@@ -36,7 +36,7 @@ def look_at_every_size(screen, name):
 
 def test_on_the_first_day_a_program_is_taught_tried_activated_and_rolled_back(rig, small_screen):
     plant, screen = served(rig), small_screen
-    plant.tighten(12)
+    (learned, _), *_ = plant.tighten(12)
     page = screen.open(plant, "live", name="<em>Anna</em>")
     page.get_by_role("link", name="Teach", exact=True).click()
     card = page.get_by_role("region", name="OP10 · Tool · program 7")
@@ -72,8 +72,10 @@ def test_on_the_first_day_a_program_is_taught_tried_activated_and_rolled_back(ri
     screen.press("Activate")
     screen.confirm("Activate", "Model 1 judges program 7")
     assert plant.said_of_a_bolt() == ("ok", [(False, "ok")])
+    plant.teach("strike", learned.seq)
+    expect(card).to_contain_text("Model 1 is not fit to use.")
     screen.press("Roll back")
-    screen.confirm("Roll back", "no longer judges")
+    screen.confirm("Roll back", "only recorded")
     assert plant.said_of_a_bolt() == ("unjudged", [(False, "unjudged")])
 
     # The daemon has trained a model, and has loaded none of the training package's libraries.
