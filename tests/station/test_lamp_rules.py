@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from lineside import config
 from lineside.config.line import Line
 from lineside.core.events import Ack, Alarm, AlarmEnded, Bypass, BypassEnded, Health, Idle, PartOpened, PartTimeout
 from lineside.core.records import Curve, Outcome, Reading
 from lineside.station.alarms import MAX_DETAILED
+from lineside.synthetic.bolts import bolt as simulated_bolt
 from tests.support.stations import SOURCES, Bench, curve, limits, reading
 
 ACK = Ack(by="operator")
@@ -230,3 +232,11 @@ def test_a_red_survives_the_renaming_of_everything_and_a_spell_without_stations(
     without_stations.restore(renamed.line.state())
     renamed.line = without_stations
     assert renamed.then(limits("bore")).lamp(GOOD) == "red"
+
+
+def test_a_reload_that_takes_the_model_away_takes_the_green_away():
+    taught = '{ kind = "tightening", source = "tool", model = "shipped:tightening.onnx" }'
+    bench = Bench(taught)
+    assert bench.lamp(replace(simulated_bolt(np.random.default_rng(0)), source="tool")) == "green"
+    assert bench.then(taught).lamp() == "green"
+    assert bench.then('{ kind = "tightening", source = "tool" }').lamp() == "dark"

@@ -116,8 +116,8 @@ def test_a_model_of_a_disowned_curve_is_not_fit_and_comes_back_from_a_backup(rig
     assert "cannot be brought back" in lineside("run", plant.daemon.config, status=2).stderr
 
 
-def test_with_a_damaged_journal_and_no_list_a_tool_without_a_model_is_not_just_recorded(tmp_path):
+def test_a_box_that_was_never_taught_starts_with_a_damaged_journal(rig, tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/journal.sqlite3").write_bytes(b"not a journal" * 1000)
-    (tmp_path / "line.toml").write_text(RECORDING)
-    assert "not known whether tool was taught" in lineside("run", tmp_path / "line.toml", status=2).stderr
+    [station] = rig.daemon(RECORDING).status().stations.values()
+    assert [alarm.finding.label for alarm in station.latched] == ["damaged"]

@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from lineside.config import Config
 from lineside.config.line import Line
-from lineside.config.taught_checks import teachable_check
 from lineside.core.errors import UserError
 from lineside.core.events import Checkpoint, JournalLoss
 from lineside.journal.format import FILE_NAME, is_damage
@@ -14,7 +13,6 @@ from lineside.journal.reader import Journal
 from lineside.journal.store import Store
 from lineside.reports.replay.driver import Archive, feed_line
 from lineside.teaching import store
-from lineside.teaching.subjects import tools
 
 log = logging.getLogger(__name__)
 
@@ -36,16 +34,8 @@ def bring_back_taught(config: Config) -> None:
     try:
         store.bring_back(config.data_dir)
     except UserError as error:
-        if not is_damage(error.__cause__):
+        if not is_damage(error.__cause__):  # `recover` sets a damaged journal aside, and raises an alarm
             raise
-        # Nothing can say whether anything was taught. Where every tool has a model of its own, `recover` carries on.
-        for station, source in tools(config):
-            check = teachable_check(config.stations[station].checks, source)
-            if check and not any(settings.complete() for settings in check.variants()):
-                raise UserError(
-                    f"{error}. There is no taught/taught.json either, so it is not known whether {source} was taught."
-                    " Put a copy of either back, or move the journal away to start with nothing taught"
-                ) from error
 
 
 def recover(line: Line) -> Recovered:
