@@ -121,6 +121,16 @@ class DaemonWiring:
         self.daemon.config.write_text(self._devices + station_table(self._layout, shadow))
         ask(self.daemon.data, ControlRequest("reload"))
 
+    def wait(self, duration_s):
+        """Stand in for a pause: the time-out is cut short until the part has gone. Gives the parts' new entries."""
+        self.daemon.config.write_text(self._devices + station_table(self._layout, part_timeout_s=0.1))
+        ask(self.daemon.data, ControlRequest("reload"))
+        until(lambda: self._station().part is None, context=self.daemon.log.read_text)
+        self.reload(shadow=False)
+        closed = []
+        self._read_journal(events.PartTimeout, closed)
+        return closed
+
     def restart(self):
         self.daemon.stop(signal.SIGKILL)
         self.daemon.start()

@@ -222,7 +222,7 @@ class Plant:
             self.tally[f"excuse: {min(piece.excuses)}"] += 1
         if "stale name" not in piece.excuses and not piece.released:
             self.finished_pieces.append(piece)
-        if not layout.announces_parts and (piece.excuses or not piece.is_good()) and self.wiring.can_fail:
+        if not layout.announces_parts and (piece.excuses or not piece.is_good()):
             # With nothing to announce the next part, only a pause shows that an odd one has gone.
             self.bring_all_back()
             self.check(self.wiring.wait(PAUSE_S))
