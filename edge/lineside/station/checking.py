@@ -236,6 +236,10 @@ class StationCheck:
         only_channel = settings.channel if settings.takes == "channel" else ""
         return _Judge(check, settings, model.sha256 if model else "", only_channel)
 
+    def needs_model_for(self, program: str) -> bool:
+        """Whether it is a tightening check that is not in shadow for this program."""
+        return self.config.default.kind == "tightening" and not self.config.settings(program).shadow
+
     def has_model_for(self, program: str) -> bool:
         """Whether a model judges this program in earnest."""
         settings = self.config.settings(program)

@@ -13,7 +13,7 @@ from lineside.core.lamp import Lamp, Signals
 from lineside.core.records import Curve, Finding, Outcome, Reading, Record, Verdict
 from lineside.core.status import BypassStatus, PartStatus, StationStatus
 from lineside.station.challenge import HOUR_S
-from lineside.station.checking import Models, StationCheck
+from lineside.station.checking import Models
 from lineside.station.judging import Checks
 from lineside.station.outages import note_lost_entries
 from lineside.station.panel import Panel
@@ -231,7 +231,8 @@ class Station:
         state.panel.keep_only(self.checks.by_name, learners, self.config.sources)
         for source in [source for source in state.panel.recording if self._is_judged_by_models(source)]:
             del state.panel.recording[source]  # it has been given a model since its last record
-        if any(self._lacks_its_model(check) for check in self.checks.all):
+        running = state.running_program
+        if any(check.needs_model_for(running) and not check.has_model_for(running) for check in self.checks.all):
             state.good = False
         state.idle = [source for source in state.idle if source in set(self.config.sources) - self._never_idle]
         if not self.config.challenge_every_h:
@@ -241,18 +242,11 @@ class Station:
         if state.good:
             self._begin()
 
-    def _lacks_its_model(self, check: StationCheck) -> bool:
-        """Whether it is an active tightening check with no model for the program that is running."""
-        program = self._state.running_program
-        is_active = check.config.default.kind == "tightening" and not check.config.settings(program).shadow
-        return is_active and not check.has_model_for(program)
-
     def _is_judged_by_models(self, source: str) -> bool:
         """Whether the source has active tightening checks, and each has a model for the program that it saw last."""
         programs = self._state.panel.programs
         own = [check for check in self.checks.all if check.config.default.source == source]
-        learned = [check for check in own if check.config.default.kind == "tightening"]
-        active = [check for check in learned if not check.config.settings(programs.get(check.name, "")).shadow]
+        active = [check for check in own if check.needs_model_for(programs.get(check.name, ""))]
         return bool(active) and all(check.has_model_for(programs.get(check.name, "")) for check in active)
 
     def adopt_alarms(self, gone: StationState) -> None:
