@@ -134,10 +134,7 @@ def lamp_times(daemon, parts, gauge, light):
 def main(parts="1000000", kept_in=None):
     parts = int(parts)
     with tempfile.TemporaryDirectory() as scratch, Rig(Path(scratch)) as rig:
-        made = Path(kept_in or scratch) / str(parts)
-        if not made.exists():
-            made.mkdir(parents=True)
-            search.make(made, parts)
+        made = search.made_once(kept_in or scratch, parts)
         shutil.copytree(made / "data", rig.folder / "data")
         gauge, light = terminal(rig.folder / "shaft"), terminal(rig.folder / "tower")
         controller = rig.sim("controller", "--port", 0, "--count", CURVES, "--interval", 0, "--fault-rate", 0.02)

@@ -24,7 +24,7 @@ from lineside.reports.printing.page import as_html
 from lineside.reports.shift import shift_report, shift_sheet
 from tests.benchmarks.box import lamp_times_us, terminal
 from tests.benchmarks.page import after_the_last_part
-from tests.benchmarks.search import GOAL_S, TAKT_S, make, serial
+from tests.benchmarks.search import GOAL_S, TAKT_S, made_once, make, serial
 from tests.support.journals import START_S
 from tests.support.lines import gauge_config
 from tests.support.pages import address
@@ -115,10 +115,7 @@ def lamp_times(folder):
 def main(parts="1000000", kept_in=None):
     parts = int(parts)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(kept_in or scratch) / str(parts)
-        if not folder.exists():
-            folder.mkdir(parents=True)
-            make(folder, parts)
+        folder = made_once(kept_in or scratch, parts)
         answer_times(folder / "data", parts)
         lamp_times(Path(scratch))
 

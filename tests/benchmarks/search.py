@@ -219,13 +219,19 @@ def lamp_times(folder, data, parts):
     print(f"  {beside[0]:.0f} and {beside[1]:.0f} us beside searches without a pause: {ratio:.2f}x (goal 1.5)")
 
 
+def made_once(parent, parts):
+    """Gives the folder with a journal of so many parts, and makes it unless an earlier run has."""
+    folder = Path(parent) / str(parts)
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        make(folder, parts)
+    return folder
+
+
 def main(parts="1000000", kept_in=None):
     parts = int(parts)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(kept_in or scratch) / str(parts)
-        if not folder.exists():
-            folder.mkdir(parents=True)
-            make(folder, parts)
+        folder = made_once(kept_in or scratch, parts)
         with Journal(folder / "data") as journal:
             print(f"{parts:,} parts: {journal.newest_seq():,} entries, {journal.path.stat().st_size >> 20:,} MB")
         answer_times(folder / "data", parts)

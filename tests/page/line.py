@@ -18,13 +18,11 @@ from msgspec.structs import replace
 from lineside.core.events import Ack, BypassEnded, PartOpened
 from lineside.core.records import Outcome, Reading
 from lineside.daemon.control import ControlRequest, ask
-from lineside.simulators.modbus.memory import Memory
-from lineside.simulators.modbus.server import UnitServer
-from lineside.simulators.open_protocol.controller import Controller
 from lineside.synthetic import bolts
 from tests.support.journals import writing
 from tests.support.pages import address
 from tests.support.rig import PATIENCE_S, until
+from tests.support.tool_and_plc import plug_in
 
 BYPASS, VERDICT, COUNTER, NAME = 2, 4, 8, 10  # the PLC's registers, as in docs/plc.md
 
@@ -104,7 +102,7 @@ class PageLine:
         self.zone, self.rng, self._counter = zone_where_it_is_morning(), np.random.default_rng(7), 0
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        self._memory, self.tool, self._plc = self.wait_for(self._plug_in())
+        self._memory, self.tool, self._plc = self.wait_for(plug_in())
         self.bore, self.shaft = Gauge(rig.folder / "bore"), Gauge(rig.folder / "shaft")
         self._ports = {"tool_port": self.tool.port, "plc_port": self._plc.port, "web": web}
         config = CONFIG.format(web_port=0, **self._ports)
@@ -119,13 +117,6 @@ class PageLine:
         self.daemon = rig.daemon(config, env=self.environment)
         self.address = address(self.daemon)
         self.until_all_are_up()
-
-    async def _plug_in(self):
-        memory = Memory()
-        tool, plc = Controller(), UnitServer({1: memory}, say=lambda **facts: None)
-        await tool.plug()
-        await plc.plug()
-        return memory, tool, plc
 
     def wait_for(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(PATIENCE_S)

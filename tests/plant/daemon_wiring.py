@@ -15,12 +15,10 @@ from lineside.core import events
 from lineside.core.records import Curve, Reading
 from lineside.daemon.control import ControlRequest, ask
 from lineside.journal.reader import Journal
-from lineside.simulators.modbus.memory import Memory
-from lineside.simulators.modbus.server import UnitServer
-from lineside.simulators.open_protocol.controller import Controller
 from tests.plant.layout import station_table
 from tests.plant.wiring import device_tables
 from tests.support.rig import PATIENCE_S, until
+from tests.support.tool_and_plc import plug_in
 
 READY, VERDICT_COUNTER, VERDICT, VARIANT, COUNTER, NAME = 1, 3, 4, 7, 8, 10  # docs/plc.md
 VERDICTS = {None: 0, "ok": 1, "nok": 2, "unjudged": 3}
@@ -35,19 +33,12 @@ class DaemonWiring:
         self._stack = contextlib.ExitStack()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        self._memory, self._tool, self._plc = self._wait_for(self._plug_in())
+        self._memory, self._tool, self._plc = self._wait_for(plug_in())
         (self._gauge, gauge), (self._scanner, scanner) = self._terminal(), self._terminal()
         self._devices = device_tables(layout, self._tool.port, self._plc.port, gauge, scanner)
         (rig.folder / name).mkdir()
         self.daemon = rig.daemon(self._devices + station_table(layout), f"{name}/line.toml")
         self._until_all_are_up()
-
-    async def _plug_in(self):
-        memory = Memory()
-        tool, plc = Controller(), UnitServer({1: memory}, say=lambda **facts: None)
-        await tool.plug()
-        await plc.plug()
-        return memory, tool, plc
 
     def _wait_for(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(PATIENCE_S)
